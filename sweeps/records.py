@@ -1,11 +1,13 @@
 """What a sweep folder stores. Every change here is a change of format: see docs/sweep-folder.md."""
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 FORMAT_VERSION = 1
 
+Id = Annotated[str, Field(pattern=r"^[\w-]+$")]
+"""Ids become file names, so a folder from elsewhere must not hide a path in one."""
 Phase = Literal["search", "confirm"]
 Status = Literal["finished", "pruned", "failed"]
 
@@ -13,7 +15,7 @@ Status = Literal["finished", "pruned", "failed"]
 class RunRecord(BaseModel):
     """One run that has ended: runs/<run_id>.json."""
 
-    run_id: str
+    run_id: Id
     status: Status
     seed: int
     budget: int
@@ -40,11 +42,19 @@ class RunRecord(BaseModel):
     provenance: dict[str, str] = {}
     """Device, precision, compiling, commit and library versions."""
 
+    def steps_to_solve(self, threshold: float | None) -> int | None:
+        """Return the first step of the curve at which the return is above the threshold."""
+        if threshold is None:
+            return None
+        points = zip(self.curves.get("step", ()), self.curves.get("return", ()), strict=True)
+        above = (step for step, value in points if value is not None and value > threshold)
+        return int(next(above, None) or 0) or None
+
 
 class TrialRecord(BaseModel):
     """One setting of one method over several seeds: trials/<trial_id>.json."""
 
-    trial_id: str
+    trial_id: Id
     search_id: str
     """Names a method on its task, with all that is not swept; trials of one search compete."""
     number: int
@@ -53,11 +63,13 @@ class TrialRecord(BaseModel):
     method: str
     point: dict[str, Any]
     """The swept settings' values."""
-    runs: dict[str, list[str]]
+    runs: dict[str, list[Id]]
     """Run ids by task name, in the order of the seeds."""
     state: Literal["running"] | Status = "running"
     value: float | None = None
     """The objective's mean over the runs."""
+    error: str | None = None
+    """Why the trial has no runs: its swept values do not fit together."""
     winner: bool = False
     """True for the search's best trial, and for its confirmation."""
     superseded: bool = False
@@ -68,7 +80,7 @@ class Manifest(BaseModel):
     """The sweep as it was last run: sweep.json."""
 
     format: int = FORMAT_VERSION
-    sweep_id: str
+    sweep_id: Id
     """Random, and fixed when the folder is made."""
     sweep: dict[str, Any]
     """The resolved sweep, as `explore check --json` prints it."""

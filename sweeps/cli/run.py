@@ -1,0 +1,49 @@
+"""`explore run` and `explore status`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def run(
+    file: Annotated[Path, typer.Argument(help="The sweep file, YAML or JSON.")],
+    out: Annotated[str, typer.Option(help="The sweep folder: a path or s3://bucket/prefix.")],
+    cpus: Annotated[
+        int | None, typer.Option(min=1, help="Use at most this many cores.  [default: all]")
+    ] = None,
+    address: Annotated[str | None, typer.Option(help="A running Ray cluster to use.")] = None,
+    tracking_uri: Annotated[
+        str | None, typer.Option(help="An MLflow server.  [default: mlflow.db in the folder]")
+    ] = None,
+    overrides: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="KEY=VALUE", help="Override the file, as in steps=1M."),
+    ] = None,
+    retry_failed: Annotated[
+        bool, typer.Option("--retry-failed", help="Try failed runs again.")
+    ] = False,
+) -> None:
+    """Run a sweep. Run it again to resume or extend it."""
+    import sweeps
+
+    result = sweeps.run(
+        file,
+        out,
+        cpus=cpus,
+        address=address,
+        tracking_uri=tracking_uri,
+        overrides=overrides or (),
+        retry_failed=retry_failed,
+    )
+    raise typer.Exit(1 if result.has_failures else 0)
+
+
+def status(folder: Annotated[str, typer.Argument(help="The sweep folder.")]) -> None:
+    """Show how far a sweep has come."""
+    from rich.console import Console
+
+    import sweeps
+    from sweeps.terminal import print_status
+
+    print_status(sweeps.load(folder), Console())
