@@ -1,12 +1,12 @@
 """What a task is, and the one vector-env interface that agents step."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
-from gymnasium import Space
+from gymnasium import Env, Space
 from numpy.typing import NDArray
 
 from exploration_modules.settings import Settings
@@ -62,6 +62,18 @@ class TaskInfo:
     """Settings by bonus name, over the bonus's own defaults."""
     version: int = 1
     """Raised when behaviour changes, so that stored runs are not mistaken for new ones."""
+    max_steps: int | None = None
+    """The time limit of an episode, where it is known."""
+    info_keys: tuple[str, ...] = ()
+    """The keys of every step's `infos`."""
+    solved_per_step: float | None = None
+    """Replaces `solved` where episodes never end, because the total grows with the budget."""
+    mdp: Any = None
+    """The task's tables, a `finite.FiniteMDP`, where it has them."""
+
+    def solved_at(self, steps: int) -> float | None:
+        """Return the final return above which a run of `steps` steps counts as solved."""
+        return self.solved if self.solved_per_step is None else self.solved_per_step * steps
 
 
 class Step(NamedTuple):
@@ -101,5 +113,20 @@ class VectorEnv(ABC):
         """Put back what `get_state` returned, after `reset`; the slice may lie elsewhere."""
         raise NotImplementedError(f"{type(self).__name__} cannot restore its state")
 
+    def render(self) -> NDArray[np.uint8]:
+        """Return a picture of the first environment, [rows, columns, 3]."""
+        raise NotImplementedError
+
     def close(self) -> None:  # noqa: B027
         """Release what the environments hold."""
+
+
+@dataclass(frozen=True)
+class Source:
+    """A checked task, and the means to build it."""
+
+    info: TaskInfo
+    vector: Callable[[Sequence[int], bool], VectorEnv]
+    """Builds one environment for each seed; the flag says whether they will be rendered."""
+    single: Callable[[bool], Env[Any, Any]] | None = None
+    """Builds one Gymnasium environment, where that is the task's own form."""
