@@ -10,6 +10,8 @@ from sweeps.errors import InputError, SweepStopped
 COMMANDS = {
     "run": "run:run",
     "status": "run:status",
+    "ui": "tracking:ui",
+    "sync": "tracking:sync",
 }
 """`module:function` under sweeps.cli, by command name."""
 
