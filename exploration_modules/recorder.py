@@ -82,7 +82,7 @@ class Recorder:
         if not taken.size:
             return
         if self._first_reward_step is None:
-            success = infos["success"] if "success" in infos else rewards > 0
+            success = infos.get("success", rewards > 0)
             hits = np.flatnonzero(success.ravel()[taken])
             if hits.size:
                 self._first_reward_step = self.steps + int(hits[0]) + 1

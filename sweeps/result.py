@@ -124,6 +124,12 @@ class SweepResult:
             columns[name] = np.array(values, np.float64)
         return pd.DataFrame(columns).astype({"step": "int64"})
 
+    def reload_mlflow_ids(self) -> None:
+        """Fill in the ids of runs that the tracker has logged since this was read."""
+        ids = self.folder.read_mlflow_ids()
+        for table in (self.runs, self.superseded):
+            table["mlflow_run_id"] = _mlflow_ids(table, ids)
+
     def write_tables(self) -> None:
         """Store runs.csv and, if anything was replaced, superseded.csv."""
         self.folder.write("runs.csv", to_csv(self.runs))
@@ -142,9 +148,8 @@ class SweepResult:
         self, trials: Iterable[TrialRecord], records: Mapping[str, RunRecord]
     ) -> pd.DataFrame:
         thresholds = {task["name"]: task["solved"] for task in self.sweep["tasks"]}
-        mlflow_ids = self.folder.read_mlflow_ids()
         rows = [
-            _row(trial, task, records[run_id], thresholds.get(task), mlflow_ids)
+            _row(trial, task, records[run_id], thresholds.get(task))
             for trial in trials
             for task, run_ids in trial.runs.items()
             for run_id in run_ids
@@ -157,7 +162,13 @@ class SweepResult:
             if name not in LEADING_COLUMNS + TRAILING_COLUMNS
         ]
         columns = [*LEADING_COLUMNS, *settings, *TRAILING_COLUMNS]
-        return pd.DataFrame(rows, columns=columns).astype(_COLUMN_TYPES)
+        table = pd.DataFrame(rows, columns=columns).astype(_COLUMN_TYPES)
+        return table.assign(mlflow_run_id=_mlflow_ids(table, self.folder.read_mlflow_ids()))
+
+
+def _mlflow_ids(table: pd.DataFrame, ids: Mapping[str, str]) -> list[str | None]:
+    pairs = zip(table["trial_id"], table["run_id"], strict=True)
+    return [ids.get(f"{trial_id}/{run_id}") for trial_id, run_id in pairs]
 
 
 def _row(
@@ -165,7 +176,6 @@ def _row(
     task: str,
     run: RunRecord,
     threshold: float | None,
-    mlflow_ids: Mapping[str, str],
 ) -> dict[str, Any]:
     solved = None
     if threshold is not None and run.final_return is not None and run.status == "finished":
@@ -179,7 +189,6 @@ def _row(
         "trial": trial.number,
         "trial_id": trial.trial_id,
         "winner": trial.winner,
-        "mlflow_run_id": mlflow_ids.get(f"{trial.trial_id}/{run.run_id}"),
         "solved": solved,
         "steps_to_solve": run.steps_to_solve(threshold),
         "error": run.error and run.error.splitlines()[0],

@@ -27,15 +27,19 @@ def run(
     """Run a sweep. Run it again to resume or extend it."""
     import sweeps
 
-    result = sweeps.run(
-        file,
-        out,
-        cpus=cpus,
-        address=address,
-        tracking_uri=tracking_uri,
-        overrides=overrides or (),
-        retry_failed=retry_failed,
-    )
+    try:
+        result = sweeps.run(
+            file,
+            out,
+            cpus=cpus,
+            address=address,
+            tracking_uri=tracking_uri,
+            overrides=overrides or (),
+            retry_failed=retry_failed,
+        )
+    except KeyboardInterrupt as interruption:
+        typer.echo("Interrupted. The same command continues the sweep.", err=True)
+        raise typer.Exit(getattr(interruption, "exit_status", 130)) from None
     raise typer.Exit(1 if result.has_failures else 0)
 
 

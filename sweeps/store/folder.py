@@ -17,6 +17,19 @@ from sweeps.store.files import PARTIAL, Files
 Record = TypeVar("Record", bound=BaseModel)
 
 MANIFEST = "sweep.json"
+_OUR_NAMES = frozenset(
+    [
+        "runs",
+        "trials",
+        "checkpoints",
+        "policies",
+        "report",
+        "runs.csv",
+        "superseded.csv",
+        "optuna.db",
+        "mlflow.db",
+    ]
+)
 
 
 class Folder(Files):
@@ -36,6 +49,17 @@ class Folder(Files):
         if manifest is None:
             raise InputError(f"{self.location} is not a sweep folder: it has no {MANIFEST}")
         return manifest
+
+    def require_unused(self) -> None:
+        """Refuse to start a sweep where it would overwrite someone's files."""
+        if self.path and self.path.exists() and not self.path.is_dir():
+            raise InputError(f"{self.location} is a file, not a folder")
+        taken = sorted(_OUR_NAMES.intersection(self.names("", "")))
+        if taken:
+            raise InputError(
+                f"{self.location} is not a sweep folder, but holds {', '.join(taken)}, "
+                "which a sweep would write to. Choose another folder."
+            )
 
     def write_manifest(self, manifest: Manifest) -> None:
         self.write(MANIFEST, manifest.model_dump_json(indent=1).encode(), durable=True)

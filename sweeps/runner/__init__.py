@@ -1,0 +1,1 @@
+"""Trains a sweep's runs, in packs, on warm Ray Tune workers."""
