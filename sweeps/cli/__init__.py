@@ -10,6 +10,10 @@ from sweeps.errors import InputError, SweepStopped
 COMMANDS = {
     "run": "run:run",
     "status": "run:status",
+    "report": "report:report",
+    "check": "check:check",
+    "list": "check:list_all",
+    "schema": "check:schema",
     "ui": "tracking:ui",
     "sync": "tracking:sync",
 }

@@ -1,0 +1,1 @@
+"""Statistics as pure functions of arrays. Whatever is random takes the caller's generator."""
