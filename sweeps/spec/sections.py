@@ -1,23 +1,36 @@
-"""The optional sections of a sweep file."""
+"""The parts of a sweep file that have fixed keys."""
 
 from typing import Literal
 
 from pydantic import Field
 
 from exploration_modules.settings import Settings
+from exploration_modules.tasks.base import TaskSpec
 
 FIRST_CONFIRM_SEED = 1_000_000_000
 """Search seeds lie below this, confirmation seeds from it on."""
 
+Sampler = Literal["grid", "random", "tpe"]
 Objective = Literal[
     "final_return", "area_under_curve", "steps_to_solve", "first_reward_step", "eval_return"
 ]
 
 
+class TaskEntry(TaskSpec):
+    """A task in full."""
+
+    name: str | None = Field(None, min_length=1, max_length=200)
+    """What tables call it. Default: its id."""
+    steps: int | None = Field(None, ge=1, le=10**12)
+    """Environment steps per run. Default: the sweep's `steps`."""
+    solved: float | None = None
+    """A final return above this counts as solved. Default: the task's own threshold."""
+
+
 class Search(Settings):
     """How each method's settings are searched."""
 
-    sampler: Literal["grid", "random", "tpe"] | None = None
+    sampler: Sampler | None = None
     """Default: `grid` for a method that sweeps only lists and fits in `trials`, else `tpe`."""
     trials: int | None = Field(None, ge=1)
     """The cap on each method's trials. Default: the whole grid, or 20 with a range or sampler."""
@@ -27,7 +40,7 @@ class Search(Settings):
     """Whether a method gets a winning setting for each task, or one for all."""
     prune: bool = False
     """Stop trials that lag clearly behind."""
-    seed: int = Field(0, ge=0)
+    seed: int = Field(0, ge=0, lt=2**31)
     """Seeds the sampler."""
 
 
@@ -42,7 +55,7 @@ class Evaluate(Settings):
     """Separate episodes after training."""
 
     episodes: int = Field(0, ge=0)
-    """How many; 0 turns it off."""
+    """How many; 0 turns it off. Default: 20 with `greedy` or the objective `eval_return`."""
     greedy: bool = False
     """Take the most likely action instead of sampling one."""
 

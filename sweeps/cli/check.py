@@ -1,0 +1,130 @@
+"""The commands that start nothing: `explore check`, `explore list` and `explore schema`."""
+
+import inspect
+import json
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+
+def check(
+    file: Annotated[Path, typer.Argument(help="The sweep file, YAML or JSON.")],
+    as_json: Annotated[bool, typer.Option("--json", help="Print every setting, as JSON.")] = False,
+    overrides: Annotated[
+        list[str] | None, typer.Option("--set", help="Override a value, as key=value.")
+    ] = None,
+) -> None:
+    """Validate a sweep file, and print the resolved sweep and its size. Starts nothing."""
+    from sweeps.spec import load_sweep
+
+    with redirect_stdout(sys.stderr):  # the user's modules may print
+        sweep = load_sweep(file, overrides or ()).to_json()
+    print(json.dumps(sweep, indent=2) if as_json else "\n".join(_describe(sweep)))
+
+
+def _describe(sweep: Mapping[str, Any]) -> Iterable[str]:
+    seeds, confirm_seeds = len(sweep["seeds"]), sweep["confirm"]["seeds"]
+    yield _printable(f"{sweep['name']}: valid\n")
+    yield from _columns(
+        [("task", "steps", "solved above", "")]
+        + [
+            (task["name"], f"{task['steps']:,}", task["solved"], "held out" * task["held_out"])
+            for task in sweep["tasks"]
+        ]
+    )
+    rows: list[Sequence[Any]] = [("method", "bonus", "algorithm", "search", "swept")]
+    for method in sweep["methods"]:
+        swept = "; ".join(
+            f"{name} {'' if part['kind'] == 'choice' else part['kind'] + ' '}"
+            + json.dumps(part["values"], ensure_ascii=False).replace('"', "")
+            for name, part in method["space"].items()
+        )
+        search = f"{method['sampler']}, {_counted(method['trials'], 'trial')}" if swept else None
+        rows.append((method["name"], method["bonus"], method["algorithm"], search, swept))
+    yield ""
+    yield from _columns(rows)
+    search_runs = seeds * sum(method["trials"] for method in sweep["methods"])
+    steps = sum(
+        task["steps"] * (search_runs * (not task["held_out"]) + len(rows[1:]) * confirm_seeds)
+        for task in sweep["tasks"]
+    )
+    confirmed = f"confirmed on {_counted(confirm_seeds, 'fresh seed')}"
+    yield (
+        f"\nTrials are judged by {sweep['search']['objective']} over {_counted(seeds, 'seed')}; "
+        f"winners are {confirmed if confirm_seeds else 'not confirmed'}."
+    )
+    yield f"{_counted(sweep['runs'], 'run')}, {steps:,} environment steps."
+
+
+def list_all(
+    name: Annotated[
+        str | None, typer.Argument(help="A bonus or an algorithm, to see its settings.")
+    ] = None,
+) -> None:
+    """List the bonuses, functions of a count, algorithms, tasks, wrappers and studies."""
+    from exploration_modules.agents import ALGORITHMS, settings_class
+    from exploration_modules.bonuses import BONUSES, bonus_class
+    from exploration_modules.bonuses.functions import FUNCTIONS
+    from exploration_modules.settings import match_name
+    from exploration_modules.tasks import TASKS, WRAPPERS
+    from sweeps.errors import InputError
+    from sweeps.spec.fields import field_defaults
+
+    if name is not None:
+        try:
+            name = match_name(name, [*BONUSES, *ALGORITHMS], "bonus or algorithm")
+        except ValueError as error:
+            raise InputError(str(error)) from error
+        model = bonus_class(name).Settings if name in BONUSES else settings_class(name)
+        defaults = field_defaults(model)
+        rows = [
+            (
+                setting,
+                json.dumps(defaults.get(setting)),
+                " ".join((field.description or "").split()),
+            )
+            for setting, field in model.model_fields.items()
+        ]
+        print(*_columns([("setting", "default", "meaning"), *rows]), sep="\n")
+        print("\nA task may bring other defaults; `explore check FILE --json` shows those in use.")
+        return
+    groups: dict[str, list[Sequence[str]]] = {
+        "Bonuses": [(name, _summary(bonus_class(name))) for name in BONUSES],
+        "Functions of a count": [(name, _summary(body)) for name, body in FUNCTIONS.items()],
+        "Algorithms": [(name, _summary(settings_class(name))) for name in ALGORITHMS],
+        "Tasks (envpool ids, Gymnasium ids and module:Id work too)": list(TASKS.items()),
+        "Wrappers": [(name, _summary(body)) for name, body in WRAPPERS.items()],
+    }
+    for title, entries in groups.items():
+        print(title, *(f"  {line}" for line in _columns(entries)), "", sep="\n")
+    print("`explore list NAME` shows the settings of a bonus or an algorithm.")
+
+
+def schema() -> None:
+    """Print the JSON Schema of a sweep file, for editors."""
+    from sweeps.spec.schema import sweep_schema
+
+    print(json.dumps(sweep_schema(), indent=1))
+
+
+def _summary(documented: Any) -> str:
+    return " ".join((inspect.getdoc(documented) or "").partition("\n\n")[0].split())
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def _printable(text: str) -> str:
+    """Escape control characters, so that a name cannot steer the terminal."""
+    return "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in text)
+
+
+def _columns(rows: Sequence[Sequence[Any]]) -> list[str]:
+    cells = [["-" if cell is None else _printable(str(cell)) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
