@@ -64,6 +64,8 @@ class PPOSettings(AgentSettings):
     """Weight of the value loss, which is half the squared error of each head."""
     normalise_observations: Literal["unbounded", "all", "none"] = "unbounded"
     """Which of an MLP's inputs get a running mean and spread. The bonus sees raw observations."""
+    clip_rewards: bool = False
+    """Clip the task's reward to [-1, 1], for learning only, as is usual on Atari."""
     normalise_rewards: bool = False
     """Divide the task's reward, for learning only, by the running spread of its discounted sum."""
     normalise_advantages: bool = True

@@ -1,0 +1,135 @@
+"""Turns one run's rollouts into updates of its networks."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from exploration_modules.bonuses.normalisers import Moments
+from exploration_modules.rllib.ppo.networks import Update
+from exploration_modules.rllib.ppo.objective import ADVANTAGE, RETURNS, advantages
+from exploration_modules.rllib.ppo.policy import Policies
+from exploration_modules.rllib.ppo.sampler import Rollout
+from exploration_modules.rllib.ppo.settings import PPOSettings
+from exploration_modules.seeding import derive_seeds
+
+
+class Learner:
+    """Owns what is one run's alone: its settings, random numbers and normalisers."""
+
+    def __init__(self, index: int, seed: int, settings: PPOSettings, policies: Policies) -> None:
+        self._index, self._settings, self._policies = index, settings, policies
+        weights_rng = np.random.default_rng(derive_seeds(seed, "weights", 4))
+        weights = policies.architecture.initial_weights(weights_rng)
+        policies.networks.set_state(index, {"weights": weights})
+        self.rng = np.random.default_rng(derive_seeds(seed, "agent", 4))
+        self._normalised = np.zeros(policies.architecture.input_size, bool)
+        if policies.flatten and settings.normalise_observations != "none":
+            everything = settings.normalise_observations == "all"
+            self._normalised = policies.flatten.unbounded | everything
+        self._inputs = Moments()
+        self._returns = Moments()
+        self._discounted = np.zeros(settings.num_envs)
+
+    def _publish_normaliser(self) -> None:
+        seen = self._inputs
+        which = self._normalised & bool(seen.count)
+        self._policies.normalise(self._index, which, seen.mean, seen.variance)
+
+    def learn(
+        self,
+        inputs: NDArray[Any],
+        rollout: Rollout,
+        valid: NDArray[np.bool_],
+        bonuses: NDArray[Any] | None,
+        progress: float,
+    ) -> None:
+        """Train on the valid steps. `progress` is the share of the run's budget already spent."""
+        settings, taken = self._settings, np.flatnonzero(valid)
+        if not taken.size:
+            return
+        samples = self._samples(rollout, valid, bonuses).reshape(valid.size, -1).take(taken, 0)
+        if settings.normalise_advantages and taken.size > 1:
+            centred = samples[:, ADVANTAGE] - samples[:, ADVANTAGE].mean(dtype=np.float64)
+            samples[:, ADVANTAGE] = centred / (np.sqrt(np.square(centred).mean()) + 1e-8)
+        parts = -(-taken.size // settings.minibatch)
+        lr = settings.lr * (1 - progress) if settings.anneal_lr else settings.lr
+        update = Update(
+            inputs=inputs,
+            rows=rollout.rows.take(taken),
+            samples=samples,
+            order=np.concatenate(
+                [self.rng.permutation(taken.size) for _ in range(settings.epochs)]
+            ),
+            bounds=np.arange(settings.epochs * parts + 1) * taken.size // parts,
+            coefficients=(settings.clip, settings.entropy, settings.value_weight),
+            rates=(lr, settings.adam_epsilon, settings.max_grad_norm),
+        )
+        if not self._policies.networks.train(self._index, update):
+            raise FloatingPointError(_blame(update, rollout))
+        # Only now, so that the update saw the inputs that the policy acted on.
+        if self._policies.flatten and self._normalised.any():
+            flat = self._policies.flatten(rollout.observations).reshape(valid.size, -1)
+            self._inputs.update(np.asfortranarray(flat.take(taken, 0), np.float64))
+            self._publish_normaliser()
+
+    def _samples(
+        self, rollout: Rollout, valid: NDArray[np.bool_], bonuses: NDArray[Any] | None
+    ) -> NDArray[np.float32]:
+        """Fill in the returns of both streams, and the sum of their advantages."""
+        settings, samples, never = self._settings, rollout.samples, np.zeros_like(valid)
+        rewards = rollout.rewards
+        if settings.clip_rewards:
+            rewards = np.clip(rewards, -1, 1)
+        if settings.normalise_rewards:
+            rewards = rewards / self._return_spread(rewards, rollout.filler, valid)
+        episodic = (rollout.terminated, rollout.dones, valid, never)
+        streams = [(rewards, episodic, settings.gamma)]
+        if bonuses is not None:
+            ends = episodic if settings.bonus_episodic else (never, never, valid, rollout.filler)
+            streams.append((bonuses, ends, settings.bonus_gamma))
+        for head, (paid, ends, gamma) in enumerate(streams):
+            values = rollout.values[head]
+            gains = advantages(paid.astype(np.float32), values, *ends, gamma, settings.gae_lambda)
+            samples[..., ADVANTAGE] += gains
+            samples[..., RETURNS + head] = gains + values[:-1]
+        return samples
+
+    def _return_spread(
+        self, rewards: NDArray[Any], filler: NDArray[Any], valid: NDArray[Any]
+    ) -> float:
+        discounted = np.empty(valid.shape)
+        carried = self._settings.gamma * ~filler
+        for t, paid in enumerate(rewards):
+            discounted[t] = self._discounted = self._discounted * carried[t] + paid
+        seen = self._returns.update(discounted[valid])
+        # Equal sums have no spread, and dividing by it would blow the rewards up.
+        return max(float(np.sqrt(seen.variance)), 0.01 * abs(seen.mean)) or 1.0
+
+    def restart_episodes(self) -> None:
+        self._discounted[:] = 0
+
+    def get_state(self) -> dict[str, Any]:
+        own = {
+            "rng": self.rng.bit_generator.state,
+            "inputs": self._inputs.state_dict(),
+            "returns": self._returns.state_dict(),
+            "discounted": self._discounted.copy(),
+        }
+        return own | self._policies.networks.get_state(self._index)
+
+    def set_state(self, state: dict[str, Any]) -> None:
+        self._policies.networks.set_state(self._index, state)
+        self.rng.bit_generator.state = state["rng"]
+        self._inputs.load_state_dict(state["inputs"])
+        self._returns.load_state_dict(state["returns"])
+        self._discounted = state["discounted"].copy()
+        self._publish_normaliser()
+
+
+def _blame(update: Update, rollout: Rollout) -> str:
+    if not np.isfinite(rollout.rewards).all():
+        return "the task gave a reward that is not finite"
+    if not np.isfinite(update.inputs[rollout.rows]).all():
+        return "the task gave an observation that is not finite"
+    return "the gradient is not finite; lower lr, the bonus's scale or the size of the rewards"
