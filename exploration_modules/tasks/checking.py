@@ -3,11 +3,14 @@
 import copy
 import hashlib
 import pickle
+import sysconfig
+import traceback
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import cloudpickle
@@ -28,6 +31,7 @@ EnvFactory = Callable[[bool], Env[Any, Any]]
 _TRIAL_STEPS = 256
 _REPEAT_STEPS = 64
 _LARGEST_INFO = 256
+_NOT_THE_USERS = ("<", str(Path(__file__).parent), *map(sysconfig.get_path, ("stdlib", "purelib")))
 
 
 @contextmanager
@@ -36,16 +40,12 @@ def blaming(culprit: str) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        trace = error.__traceback__
-        while trace and trace.tb_next:
-            trace = trace.tb_next
-        code = trace.tb_frame.f_code if trace else None
-        own = (
-            code
-            and "site-packages" not in code.co_filename
-            and "exploration_modules" not in code.co_filename
-        )
-        place = f" ({code.co_filename}, line {trace.tb_lineno})" if own and code and trace else ""
+        own = [
+            f" ({frame.filename}, line {frame.lineno})"
+            for frame in traceback.extract_tb(error.__traceback__)
+            if not frame.filename.startswith(_NOT_THE_USERS)
+        ]
+        place = own[-1] if own else ""
         raise ValueError(f"{culprit} raised {type(error).__name__}: {error}{place}") from error
 
 

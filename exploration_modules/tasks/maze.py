@@ -45,7 +45,7 @@ LAYOUTS: Mapping[str, Sequence[str]] = {
     ),
 }
 _TIME_LIMITS = {"UMaze": 300, "Medium": 600, "Large": 800}
-_TOP_SPEED = 5.5  # clipped to 5 m/s before each step, which adds less than 0.5
+_TOP_SPEED = 5.0  # the simulator's own limit, which it applies just before each step
 
 
 class MazeEnv(PoolEnv):
@@ -58,7 +58,9 @@ class MazeEnv(PoolEnv):
     def observe(self, arrays: list[NDArray[Any]]) -> NDArray[Any]:
         parts = [arrays[self._observed[key]] for key in ("observation", "desired_goal")]
         self._shown = parts[0][0], parts[1][0]
-        return np.concatenate(parts, axis=1, dtype=np.float32)
+        observations = np.concatenate(parts, axis=1, dtype=np.float32)
+        observations[:, 2:4].clip(-_TOP_SPEED, _TOP_SPEED, out=observations[:, 2:4])
+        return observations
 
     def render(self) -> NDArray[np.uint8]:
         return drawing.maze(self._layout, *self._shown)

@@ -20,7 +20,7 @@ LAYOUTS = {
     },
     "MiniGrid-MultiRoom-N2-S4-v0": (25, 25, 40),
     "MiniGrid-MultiRoom-N6-v0": (25, 25, 120),
-    **{f"MiniGrid-ObstructedMaze-1{name}-v0": (6, 11, 288) for name in ("Dl", "Dlh", "Dlhb")},
+    **{f"MiniGrid-ObstructedMaze-1{name}-v0": (16, 16, 288) for name in ("Dl", "Dlh", "Dlhb")},
     **{f"MiniGrid-ObstructedMaze-2{name}-v0": (16, 16, 576) for name in ("Dl", "Dlh")},
     "MiniGrid-ObstructedMaze-2Dlhb-v1": (16, 16, 576),
     "MiniGrid-ObstructedMaze-Full-v1": (16, 16, 3600),
@@ -63,7 +63,7 @@ def minigrid(task_id: str, options: Mapping[str, Any]) -> Source:
     if task_id in LAYOUTS and not options:
         (rows, columns, limit), view, actions = LAYOUTS[task_id], 7, 7
     else:
-        check_options(pool_id, options)
+        check_options(pool_id, settings, options)
         pool = open_pool(pool_id, settings, [0])
         pool.reset()
         grid = pool.debug_states()[0]

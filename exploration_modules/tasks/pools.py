@@ -1,6 +1,9 @@
 """envpool's C++ tasks behind the vector interface."""
 
+import json
 import math
+import subprocess
+import sys
 import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -19,6 +22,14 @@ _OURS_TO_SET = frozenset({
 })  # fmt: skip
 _BOOKKEEPING = ("info:env_id", "info:players.env_id")
 _LARGEST_INFO = 256
+TRIAL_SECONDS = 20
+_TRIAL = """
+import json, resource, sys, envpool
+resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+pool = envpool.make_gymnasium(sys.argv[1], **json.loads(sys.argv[2]))
+for _ in range(8):
+    pool.reset()
+"""
 
 
 def pool_families() -> dict[str, str]:
@@ -44,16 +55,39 @@ def open_pool(
     )
 
 
-def check_options(task_id: str, options: Mapping[str, Any]) -> None:
-    """Raise ValueError unless every option is one of the task's own."""
+def check_options(task_id: str, options: Mapping[str, Any], given: Mapping[str, Any]) -> None:
+    """Raise ValueError unless the task runs with these options, of which the user gave `given`."""
     import envpool
 
-    valid = set(envpool.make_spec(task_id).config._fields) - _OURS_TO_SET if options else set()
-    for name in options:
+    if not given:
+        return
+    config = envpool.make_spec(task_id).config._asdict()
+    valid = sorted(config.keys() - _OURS_TO_SET)
+    for name, value in given.items():
         if name not in valid:
-            raise ValueError(
-                f"unknown keyword argument {name!r}; {suggestion(name, sorted(valid))}"
-            )
+            raise ValueError(f"unknown keyword argument {name!r}; {suggestion(name, valid)}")
+        kind = type(config[name])
+        if not isinstance(value, {float: (int, float), tuple: (list, tuple)}.get(kind, kind)):
+            raise ValueError(f"{name} should be like {config[name]!r}, got {value!r}")
+    if given.get("max_episode_steps", 1) < 1:
+        raise ValueError("max_episode_steps must be at least 1")
+    if given.keys() - {"max_episode_steps"}:
+        _try_apart(task_id, options)
+
+
+def _try_apart(task_id: str, options: Mapping[str, Any]) -> None:
+    """Start the task in another process: on a bad value envpool aborts or loops for ever."""
+    command = [sys.executable, "-P", "-c", _TRIAL, task_id, json.dumps(dict(options))]
+    try:
+        trial = subprocess.run(command, capture_output=True, text=True, timeout=TRIAL_SECONDS)
+    except subprocess.TimeoutExpired:
+        raise ValueError(
+            f"envpool could not start an episode in {TRIAL_SECONDS} s with these keyword arguments"
+        ) from None
+    if trial.returncode:
+        lines = trial.stderr.strip().splitlines() or [f"exit status {trial.returncode}"]
+        cause = next((line.partition("] ")[2] for line in lines if "failed:" in line), lines[-1])
+        raise ValueError(f"envpool fails with these keyword arguments: {cause.strip()}")
 
 
 class PoolEnv(VectorEnv):
@@ -109,9 +143,10 @@ def _true_bounds(space: Any) -> Any:
     return spaces.Box(low, high, dtype=space.dtype.type)
 
 
-def pool_source(task_id: str, options: Mapping[str, Any]) -> Source:
+def pool_source(task_id: str, given: Mapping[str, Any], **defaults: Any) -> Source:
     """Return any single-player envpool task, with the observations that envpool gives."""
-    check_options(task_id, options)
+    options = {**defaults, **given}
+    check_options(task_id, options, given)
     pool = open_pool(task_id, options, [0])
     with warnings.catch_warnings(action="ignore"):  # about the precision of envpool's own bounds
         observation_space, action_space = pool.observation_space, pool.action_space
@@ -146,4 +181,4 @@ def pool_source(task_id: str, options: Mapping[str, Any]) -> Source:
 
 def atari(task_id: str, options: Mapping[str, Any]) -> Source:
     """Four grey 84 x 84 frames, four frames a step, sticky actions and unclipped rewards."""
-    return pool_source(task_id, {"repeat_action_probability": 0.25, **options})
+    return pool_source(task_id, options, repeat_action_probability=0.25)
