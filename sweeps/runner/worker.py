@@ -76,16 +76,18 @@ class Worker:
             if job.run_id in orders.pruned:
                 pack.members[index].stopped = True
         while True:
+            if not orders.leave and any(pack.members[index].training for index in self._open):
+                pack.step()
             for index in [index for index in self._open if not pack.members[index].training]:
                 report.ended.append(self._store(pack, index))
-                if time.monotonic() > deadline:  # long evaluations must not look like a hang
+                # Long evaluations must not look like a hang.
+                if self._briefing.evaluate.episodes and time.monotonic() > deadline:
                     break
             if orders.leave or time.monotonic() >= self._checkpoint_due:
                 self._checkpoint(pack)
             self._report_rungs(pack, report)
-            if not self._open or orders.leave or report.at_rung or time.monotonic() > deadline:
+            if not self._open or orders.leave or report.at_rung or time.monotonic() >= deadline:
                 break
-            pack.step()
         recorders = (pack.members[index].recorder for index in self._open)
         report.progress = sum(recorder.steps / recorder.budget for recorder in recorders)
 
