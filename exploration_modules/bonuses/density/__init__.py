@@ -1,0 +1,1 @@
+"""Density models for pseudo-counts."""

@@ -1,0 +1,61 @@
+"""What the bonuses that train networks share."""
+
+from typing import TYPE_CHECKING, Any
+
+from gymnasium import Space
+from pydantic import Field
+
+from exploration_modules.bonuses.base import Bonus
+from exploration_modules.bonuses.modifiers import Normalise
+from exploration_modules.spaces import leaf_spaces
+
+if TYPE_CHECKING:
+    from exploration_modules.bonuses.networks import Network, Trainer
+
+
+class NeuralBonus(Bonus):
+    """Pays from its networks as they were before the batch, then trains them on it."""
+
+    class Settings(Bonus.Settings):
+        scale: float = Bonus.Settings.default("scale", 1.0)
+        normalise: Normalise = Bonus.Settings.default("normalise", "return")
+        hidden: int = Field(64, ge=1, le=8192)
+        """Units in each hidden layer. Photos pass through three convolutions first."""
+        features: int = Field(32, ge=1, le=8192)
+        """The size of a state's embedding."""
+        lr: float = Field(1e-3, gt=0)
+        """Adam's learning rate. Higher makes the bonus fade sooner."""
+        epochs: float = Field(1.0, gt=0, le=100)
+        """Passes over each batch; 0.25 trains on a random quarter of it."""
+        minibatch: int = Field(256, ge=1)
+        """Steps per gradient step."""
+
+    def trainer(self, *networks: "Network") -> "Trainer":
+        from exploration_modules.bonuses.networks import Trainer
+
+        return Trainer(networks, self.settings.lr, self.settings.minibatch, self.settings.epochs)
+
+
+class DynamicsBonus(NeuralBonus):
+    """A neural bonus that reads actions too."""
+
+    @classmethod
+    def check(cls, settings: Any, observation_space: Space[Any], action_space: Space[Any]) -> None:
+        leaf_spaces(observation_space)
+        leaf_spaces(action_space)
+
+    def setup(self) -> None:
+        from exploration_modules.bonuses.networks import Actions, Inputs
+
+        self._inputs = Inputs(self.observation_space, self.device)
+        self._actions = Actions(self.action_space, self.device)
+
+    def encoder(self) -> "Network":
+        """Return a new network from states to embeddings."""
+        return self._inputs.network([self.settings.hidden, self.settings.features], self.rng)
+
+    def head(self, inputs: int, outputs: int) -> "Network":
+        """Return a new network with one hidden layer."""
+        from exploration_modules.bonuses.networks import Network
+
+        return Network([inputs, self.settings.hidden, outputs], self.rng, self.device)

@@ -1,0 +1,33 @@
+"""Random network distillation (Burda et al. 2018)."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from exploration_modules.bonuses.counting import NoveltyBonus
+from exploration_modules.bonuses.neural import NeuralBonus
+from exploration_modules.bonuses.steps import Steps
+
+
+class RND(NeuralBonus, NoveltyBonus):
+    """The error of a network trained to match a frozen random one on the states seen."""
+
+    class Settings(NeuralBonus.Settings, NoveltyBonus.Settings):
+        pass
+
+    def setup(self) -> None:
+        from exploration_modules.bonuses.distillation import Distillation
+        from exploration_modules.bonuses.networks import Inputs
+
+        self._inputs = Inputs(self.input_space, self.device)
+        self._distillation = Distillation(self._inputs, self.settings, self.rng)
+        self._error = 0.0
+
+    def pay(self, steps: Steps, learn: bool) -> NDArray[np.float64]:
+        (rows,) = self._inputs(self.inputs(steps), learn=learn)
+        errors = self._distillation.errors(rows, self.rng if learn else None)
+        if learn:
+            self._error = float(errors.mean())
+        return errors
+
+    def diagnostics(self) -> dict[str, float]:
+        return {"prediction_error": self._error}
