@@ -6,8 +6,16 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from exploration_modules.bonuses import Bonus, Transitions, make_bonus
     from exploration_modules.rllib.callback import ExplorationCallback, with_bonus
+    from exploration_modules.rllib.ppo import FastPPOConfig
 
-__all__ = ["Bonus", "ExplorationCallback", "Transitions", "make_bonus", "with_bonus"]
+__all__ = [
+    "Bonus",
+    "ExplorationCallback",
+    "FastPPOConfig",
+    "Transitions",
+    "make_bonus",
+    "with_bonus",
+]
 
 # Loaded on first use, so that a bonus never pulls in Ray.
 _HOMES = {
@@ -16,6 +24,7 @@ _HOMES = {
     "make_bonus": "bonuses",
     "ExplorationCallback": "rllib.callback",
     "with_bonus": "rllib.callback",
+    "FastPPOConfig": "rllib.ppo",
 }
 
 
