@@ -2,11 +2,13 @@
 
 from typing import ClassVar, Self
 
-from gymnasium.spaces import Box, Discrete, MultiDiscrete
+from gymnasium.spaces import Box, Discrete, MultiDiscrete, flatdim
 from pydantic import Field, PositiveInt, model_validator
 
 from exploration_modules.tasks.base import TaskInfo
 from exploration_modules.training import AgentSettings
+
+_REPLAY_GB = 4
 
 
 class StockSettings(AgentSettings):
@@ -21,7 +23,7 @@ class StockSettings(AgentSettings):
     minibatch: int = Field(256, ge=2)
     """Steps in one gradient update."""
     hidden: tuple[PositiveInt, ...] = Field((64, 64), min_length=1)
-    """Widths of the hidden layers. Images go through RLlib's convolutions instead."""
+    """Widths of the hidden layers. PPO and DQN put convolutions before them on large images."""
     lr: float = Field(1e-3, gt=0)
     """Adam's learning rate."""
     gamma: float = Field(0.99, ge=0, le=1)
@@ -85,6 +87,14 @@ class ReplaySettings(StockSettings):
             raise ValueError(f"n_step ({self.n_step}) exceeds rollout ({self.rollout})")
         return self
 
+    def check(self, task: TaskInfo, bonus: str) -> None:
+        fits = _REPLAY_GB * 10**9 // (4 * flatdim(task.observation_space))
+        if self.buffer > fits:
+            raise ValueError(
+                f"RLlib replays observations as floats, so a buffer of {self.buffer} would take "
+                f"over {_REPLAY_GB} GB on this task; set buffer to {fits} or less"
+            )
+
 
 class StockDQNSettings(ReplaySettings):
     """RLlib's double, dueling DQN with uniform replay."""
@@ -102,6 +112,7 @@ class StockDQNSettings(ReplaySettings):
                 f"rllib-dqn needs Discrete actions, not {task.action_space}; "
                 "try rllib-sac or rllib-ppo"
             )
+        super().check(task, bonus)
 
 
 class StockSACSettings(ReplaySettings):
@@ -118,6 +129,7 @@ class StockSACSettings(ReplaySettings):
                 f"rllib-sac needs bounded 1-D Box actions, not {task.action_space}; "
                 "try rllib-dqn or rllib-ppo"
             )
+        super().check(task, bonus)
 
 
 def _is_vector(space: object) -> bool:
