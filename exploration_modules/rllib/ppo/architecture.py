@@ -58,16 +58,20 @@ class Architecture:
         self.activations = padded(self.input_size)
         # The log spreads of continuous actions come first. They do not depend on the observation.
         self.size = padded(actions.size)
+        self.edges = [0]
+        """Where each network's weights start and end. Each has its gradient clipped apart."""
         self._live: list[tuple[int, int]] = []
         if self.kind == "mlp":
             self._add_tower(0, self.input_size, settings.hidden, 0, actions.outputs)
             self.policy_layers = len(self.layers)
+            self.edges.append(self.size)
             self._add_tower(0, self.input_size, settings.hidden, actions.outputs, VALUES)
         else:
             last = self._add_grid(space) if self.kind == "grid" else self._add_convs(space)
             width = last.outputs * last.places
             self._add_tower(last.target, width, settings.hidden, 0, self.output_size)
             self.policy_layers = len(self.layers)
+        self.edges.append(self.size)
 
     def _add(
         self,

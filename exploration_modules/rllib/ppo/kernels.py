@@ -208,7 +208,7 @@ def _flip(layers: Any, weights: Any, flipped: Any) -> None:
 
 
 @routine
-def _adam(weights: Any, gradient: Any, moments: Any, step: int, rates: Any) -> bool:
+def _adam(weights: Any, gradient: Any, means: Any, spreads: Any, step: int, rates: Any) -> bool:
     """Clip the gradient, take Adam's step and clear the gradient. Return whether it was finite."""
     lr, epsilon, max_norm = rates
     squares, values = zeros(NARROW), pointer(gradient, 0)
@@ -219,7 +219,7 @@ def _adam(weights: Any, gradient: Any, moments: Any, step: int, rates: Any) -> b
     scale = float32(min(1.0, max_norm / (norm + 1e-6)))
     rate = float32(lr / (1 - BETAS[0] ** float(step)))
     unbias = float32(1 / (1 - BETAS[1] ** float(step)))
-    means, spreads, tiny = moments[0], moments[1], float32(1e-30)
+    tiny = float32(1e-30)
     for k in range(len(weights)):
         value = gradient[k] * scale
         mean = float32(BETAS[0]) * means[k] + float32(1 - BETAS[0]) * value
@@ -269,7 +269,8 @@ def predict(
 
 @kernel(
     boolean(
-        *(_NET, int64[::1], _VECTOR, _MATRIX, int64, _MATRIX, int64[::1], _MATRIX, int64[::1]),
+        *(_NET, int64[::1], int64[::1]),
+        *(_VECTOR, _MATRIX, int64, _MATRIX, int64[::1], _MATRIX, int64[::1]),
         *(int64[::1], types.UniTuple(float32, 3), types.UniTuple(float32, 3)),
         *(_VECTOR, _MATRIX, _MATRIX),
     )
@@ -277,6 +278,7 @@ def predict(
 def train(
     net: Any,
     choices: Any,
+    edges: Any,
     weights: Any,
     moments: Any,
     steps: int,
@@ -319,6 +321,9 @@ def train(
             _forward(net, weights, count, work, heads)
             loss_gradient(heads, fields, count, choices, weights, gradient, shared, scratch)
             _backward(net, weights, flipped, count, work, heads, gradient)
-        if not _adam(weights, gradient, moments, steps + batch + 1, rates):
-            return False
+        for network in range(len(edges) - 1):
+            own = slice(edges[network], edges[network + 1])
+            arrays = weights[own], gradient[own], moments[0, own], moments[1, own]
+            if not _adam(*arrays, steps + batch + 1, rates):
+                return False
     return True

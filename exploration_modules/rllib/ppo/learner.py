@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from exploration_modules.bonuses.normalisers import Moments
 from exploration_modules.rllib.ppo.networks import Update
-from exploration_modules.rllib.ppo.objective import ADVANTAGE, RETURNS, advantages
+from exploration_modules.rllib.ppo.objective import ADVANTAGE, RETURNS, advantages, discounted_sums
 from exploration_modules.rllib.ppo.policy import Policies
 from exploration_modules.rllib.ppo.sampler import Rollout
 from exploration_modules.rllib.ppo.settings import PPOSettings
@@ -81,8 +81,10 @@ class Learner:
         rewards = rollout.rewards
         if settings.clip_rewards:
             rewards = np.clip(rewards, -1, 1)
-        if settings.normalise_rewards:
-            rewards = rewards / self._return_spread(rewards, rollout.filler, valid)
+        rewards = rewards.astype(np.float32, copy=False)
+        unit = (
+            self._reward_unit(rewards, rollout.filler, valid) if settings.normalise_rewards else 1
+        )
         episodic = (rollout.terminated, rollout.dones, valid, never)
         streams = [(rewards, episodic, settings.gamma)]
         if bonuses is not None:
@@ -90,21 +92,18 @@ class Learner:
             streams.append((bonuses, ends, settings.bonus_gamma))
         for head, (paid, ends, gamma) in enumerate(streams):
             values = rollout.values[head]
-            gains = advantages(paid.astype(np.float32), values, *ends, gamma, settings.gae_lambda)
+            scaled = np.divide(paid, unit, dtype=np.float32)
+            gains = advantages(scaled, values, *ends, gamma, settings.gae_lambda)
             samples[..., ADVANTAGE] += gains
             samples[..., RETURNS + head] = gains + values[:-1]
         return samples
 
-    def _return_spread(
+    def _reward_unit(
         self, rewards: NDArray[Any], filler: NDArray[Any], valid: NDArray[Any]
     ) -> float:
-        discounted = np.empty(valid.shape)
-        carried = self._settings.gamma * ~filler
-        for t, paid in enumerate(rewards):
-            discounted[t] = self._discounted = self._discounted * carried[t] + paid
-        seen = self._returns.update(discounted[valid])
-        # Equal sums have no spread, and dividing by it would blow the rewards up.
-        return max(float(np.sqrt(seen.variance)), 0.01 * abs(seen.mean)) or 1.0
+        # Never below 1: a sparse reward has almost no spread, and would be blown up.
+        sums = discounted_sums(rewards, filler, self._settings.gamma, self._discounted)
+        return max(float(self._returns.update(sums[valid]).variance) ** 0.5, 1.0)
 
     def restart_episodes(self) -> None:
         self._discounted[:] = 0

@@ -11,9 +11,8 @@ from exploration_modules.rllib.ppo.architecture import Architecture
 from exploration_modules.rllib.ppo.settings import PPOSettings
 
 _CHUNK_FLOATS = 2**16  # a chunk's activations then stay in a core's own cache
-_GPU_WEIGHTS = (
-    200_000  # below this a step in the kernels takes about as long as launching it on a GPU
-)
+# A smaller network's whole step takes a core about as long as torch takes to launch it on a GPU.
+_GPU_WEIGHTS = 100_000
 
 
 class Update(NamedTuple):
@@ -115,6 +114,7 @@ class KernelNetworks(Networks):
         finite = kernels.train(
             (self._layers, shape.taps, shape.input_size, shape.relu),
             shape.actions.choices,
+            np.array(shape.edges),
             self.weights[run],
             self._moments[run],
             self._steps[run],

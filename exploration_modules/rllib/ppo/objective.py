@@ -141,10 +141,11 @@ def advantages(
     it if it is `skipped`, and otherwise stops there.
     """
     horizon, envs = rewards.shape
-    result = np.zeros((horizon, envs), np.float32)
+    result = np.empty((horizon, envs), np.float32)
     for env in range(envs):
         following, advantage = float64(values[horizon, env]), 0.0
         for t in range(horizon - 1, -1, -1):
+            result[t, env] = 0
             if skipped[t, env]:
                 continue
             if valid[t, env]:
@@ -156,6 +157,17 @@ def advantages(
                 advantage = 0.0
             following = float64(values[t, env])
     return result
+
+
+@kernel(float64[:, ::1](float32[:, :], boolean[:, :], float64, float64[::1]))
+def discounted_sums(rewards: Any, filler: Any, gamma: float, latest: Any) -> Any:
+    """Return S[t] = gamma S[t-1] + r[t] within each episode. `latest` is S[-1], and is updated."""
+    sums = np.empty(rewards.shape, np.float64)
+    for t in range(len(rewards)):
+        for env in range(len(latest)):
+            latest[env] = 0.0 if filler[t, env] else gamma * latest[env] + rewards[t, env]
+            sums[t, env] = latest[env]
+    return sums
 
 
 @routine

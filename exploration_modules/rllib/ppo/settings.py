@@ -46,7 +46,7 @@ class PPOSettings(AgentSettings):
     adam_epsilon: float = Field(1e-5, gt=0)
     """Added to the denominator of Adam's step. Larger values damp small, noisy gradients."""
     max_grad_norm: float = Field(0.5, gt=0)
-    """A longer gradient is scaled down to this length."""
+    """A network's gradient is scaled down to this length if it is longer."""
     gamma: float = Field(0.99, ge=0, le=1)
     """Discount of the task's reward. The agent looks about 1 / (1 - gamma) steps ahead."""
     bonus_gamma: float = Field(0.99, ge=0, le=1)
@@ -66,8 +66,9 @@ class PPOSettings(AgentSettings):
     """Which of an MLP's inputs get a running mean and spread. The bonus sees raw observations."""
     clip_rewards: bool = False
     """Clip the task's reward to [-1, 1], for learning only, as is usual on Atari."""
-    normalise_rewards: bool = False
-    """Divide the task's reward, for learning only, by the running spread of its discounted sum."""
+    normalise_rewards: bool = True
+    """Learn from rewards divided by the running spread of the task's discounted return, if that
+    is above 1. The bonus is divided too, so its scale stays in the task's units."""
     normalise_advantages: bool = True
     """Give each rollout's advantages mean 0 and spread 1."""
     compile: bool = True

@@ -103,7 +103,9 @@ class TorchNetworks(Networks):
             with _exact_cudnn(), torch.enable_grad():
                 outputs = self._forward(weights, inputs[rows[start:stop]], slice(None))
                 self._backward(weights, outputs, fields, update.coefficients)
-            norms.append(torch.nn.utils.clip_grad_norm_(weights, max_norm))
+            for gradient in weights.grad.tensor_split(self.architecture.edges[1:-1]):
+                norms.append(torch.linalg.vector_norm(gradient))
+                gradient *= (max_norm / (norms[-1] + 1e-6)).clamp(max=1)
             adam(
                 *([weights.detach()], [weights.grad], [moments[0]], [moments[1]], [], [steps]),
                 fused=True,
@@ -118,7 +120,7 @@ class TorchNetworks(Networks):
             weights.grad = None
         self.weights[run] = weights.detach().cpu().numpy()
         self._moments[run] = moments.cpu().numpy()
-        self._steps[run] += len(norms)
+        self._steps[run] += len(update.bounds) - 1
         return bool(torch.stack(norms).isfinite().all())
 
     def _backward(self, weights: Any, outputs: Any, fields: Any, coefficients: Any) -> None:
