@@ -23,6 +23,7 @@ from sweeps.runner.worker import Worker
 from sweeps.spec.sections import Resources
 
 _TUNE_SETTINGS = {
+    "RAY_AIR_NEW_OUTPUT": "0",  # which prints even when told to be silent
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
     "TUNE_DISABLE_SIGINT_HANDLER": "1",
     "TUNE_DISABLE_STRICT_METRIC_CHECKING": "1",
@@ -51,8 +52,8 @@ def capacity(resources: Resources) -> int:
 
 
 class PackTrainer(tune.Trainable):
-    def setup(self, config: dict[str, Any]) -> None:
-        briefing: Briefing = ray.get(config["briefing"])
+    def brief(self, briefing: Briefing) -> None:
+        """Not `setup`: Tune copies a trial's config into each of its results."""
         user_sources.serve(briefing.home, briefing.sources)
         if Path(briefing.home).is_dir():  # so that relative paths mean what they do beside the file
             os.chdir(briefing.home)
@@ -101,6 +102,10 @@ class _Finish(tune.Stopper):
     def stop_all(self) -> bool:
         return self._relay.dispatcher.finished
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Tune pickles its stopper into each snapshot, and must not take the sweep along."""
+        return tune.stopper.NoopStopper, ()
+
 
 class _Relay(tune.Callback):
     """Passes Tune's events to the dispatcher, and its orders to the workers."""
@@ -108,11 +113,13 @@ class _Relay(tune.Callback):
     def __init__(
         self,
         dispatcher: Dispatcher,
+        briefing: Briefing,
         resources: Resources,
         most_workers: int | None,
         on_tick: Callable[[], None],
     ) -> None:
         self.dispatcher = dispatcher
+        self._briefing = briefing
         self._resources = resources
         self._most_workers = most_workers
         self._on_tick = on_tick
@@ -140,6 +147,7 @@ class _Relay(tune.Callback):
 
     def on_trial_start(self, trial: Any, **info: Any) -> None:
         self._actors[trial.trial_id] = trial.temporary_state.ray_actor
+        self._actors[trial.trial_id].brief.remote(self._briefing)
         self._send(trial, self.dispatcher.joined(trial.trial_id))
 
     def on_trial_result(self, trial: Any, result: dict[str, Any], **info: Any) -> None:
@@ -180,7 +188,7 @@ def run_workers(
     on_tick: Callable[[], None],
 ) -> None:
     """Train until the dispatcher has finished. Ray must be running."""
-    relay = _Relay(dispatcher, resources, most_workers, on_tick)
+    relay = _Relay(dispatcher, briefing, resources, most_workers, on_tick)
     logger = logging.getLogger("ray.tune")
     level = logger.level
     logger.setLevel(logging.CRITICAL)  # it would report as errors the deaths that we handle
@@ -189,7 +197,6 @@ def run_workers(
             tune.run(
                 PackTrainer,
                 name="workers",
-                config={"briefing": ray.put(briefing)},
                 num_samples=-1,
                 resources_per_trial=tune.PlacementGroupFactory([bundle(resources)]),
                 search_alg=_Hiring(relay),
