@@ -83,7 +83,6 @@ _LATEX = {character: "\\" + character for character in "&%$#_{}"} | {
     '"': r"\texttt{\char34}",
     "`": "{}`",
 }
-_GREEK = re.compile(r"GREEK SMALL LETTER (?!OMICRON)(\w+)")
 _ACCENTS = "\u0300\u0301\u0302\u0303\u0308\u030a\u030c\u0327"
 
 
@@ -93,8 +92,8 @@ def _latex_character(character: str) -> str:
     letter, *accents = unicodedata.normalize("NFD", character)
     if ord(character) < 0x180 and letter.isascii() and accents[0] in _ACCENTS:
         return character
-    if greek := _GREEK.fullmatch(unicodedata.name(character, "")):
-        return f"$\\{greek[1].lower().replace('lamda', 'lambda')}$"
+    if character in "αβγδεζηθικλμνξπρστυφχψω":
+        return f"$\\{unicodedata.name(character).split()[-1].lower().replace('lamda', 'lambda')}$"
     return f"[U+{ord(character):04X}]"  # pdflatex stops at a character that it has no font for
 
 

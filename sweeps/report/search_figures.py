@@ -40,6 +40,8 @@ def _searched(comparison: Comparison, pens: Pens) -> list[Entry]:
 
 def _side(entry: Entry, name: str) -> tuple[list[str], Callable[[Any], int]]:
     """Return a setting's labels along a heat map, and the function that finds a value's cell."""
+    if not name:
+        return [""], lambda value: 0
     kind, values = entry.space[name]["kind"], list(entry.space[name]["values"])
     numeric = all(map(is_number, values))
     if kind == "choice" and not (numeric and len(values) > MOST_CELLS):
@@ -55,7 +57,9 @@ def _side(entry: Entry, name: str) -> tuple[list[str], Callable[[Any], int]]:
 def _plane(entry: Entry) -> tuple[str, str] | None:
     """Return the settings for the rows and columns: function by scale, where those are swept."""
     names = sorted(entry.space, key=lambda name: (name != "scale", name != "function"))
-    return (names[1], names[0]) if len(names) > 1 else None
+    if len(names) > 1:
+        return names[1], names[0]
+    return None if _numeric(entry) else ("", names[0])  # a lone number is drawn as a curve
 
 
 def _heat_map(
@@ -65,7 +69,7 @@ def _heat_map(
     (rows, row_of), (columns, column_of) = _side(entry, down), _side(entry, along)
     cells: dict[tuple[int, int], list[Trial]] = defaultdict(list)
     for trial in entry.search:
-        cell = row_of(trial.point[down]), column_of(trial.point[along])
+        cell = row_of(trial.point.get(down)), column_of(trial.point[along])
         cells[cell].append(trial)
         if trial is entry.best:
             corner = (cell[1] - 0.47, cell[0] - 0.45)
@@ -96,14 +100,15 @@ def _heat_map(
 
 
 def heat_maps(comparison: Comparison, pens: Pens) -> Figure | None:
-    """A row per method that sweeps two settings or more, with a map for each measure."""
+    """A row per method, with a map of its search for each measure."""
     (task,), measures = comparison.tasks, _measures(comparison)
     entries = [entry for entry in _searched(comparison, pens) if _plane(entry)]
     if not entries:
         return None
-    rows = max(len(_side(entry, plane[0])[0]) for entry in entries if (plane := _plane(entry)))
-    count, left = len(entries) * len(measures), 1.2
-    figure, axes = canvas.panels(count, 2, max(0.9, 0.34 * rows), left=left)
+    sides = [_side(entry, plane[0])[0] for entry in entries if (plane := _plane(entry))]
+    left = 0.36 + 0.072 * min(12, max(len(label) for side in sides for label in side))
+    height = 0.2 + 0.28 * max(map(len, sides))
+    figure, axes = canvas.panels(len(entries) * len(measures), 2, height, left=left)
     for offset, measure in enumerate(measures):
         among = known(np.array([_mean(t, measure, task) for e in entries for t in e.search]))
         for panel, entry in zip(axes[offset :: len(measures)], entries, strict=True):

@@ -76,10 +76,8 @@ def _figures(comparison: Comparison, measure: Measure, names: Sequence[str]) -> 
 
 def _gains(comparison: Comparison, measure: Measure) -> Iterator[str]:
     finding = comparison.findings[measure]
-    if comparison.across:
-        kind = "mean normalised score"
-    else:
-        kind = "median steps" if measure.is_time else "mean"
+    kind = "median step" if measure.is_time else "mean"
+    kind = "mean normalised score" if comparison.across else kind
     topic = words.capital(measure.label)
     if finding.winner and finding.runner_up:
         ours, theirs = (
@@ -112,25 +110,30 @@ def _what_would_settle(comparison: Comparison) -> Iterator[str]:
     label = comparison.objective.label
     hopeful = {n: s for n, s in finding.seeds_to_beat_baseline.items() if s <= MOST_SEEDS}
     if hopeful:
-        ends = dict.fromkeys(str(_seeds(pick(hopeful.values()))) for pick in (min, max))
+        nearest = min(hopeful, key=hopeful.__getitem__)
+        needed = _seeds(hopeful[nearest])
+        alike = [name for name in hopeful if _seeds(hopeful[name]) == needed]
         yield (
-            f"Not shown: {words.verb(list(hopeful), 'is', 'are')} ahead of the baseline on "
-            f"{label}, but by no more than luck could give. If the gap is real, about "
-            f"{' to '.join(ends)} confirmation seeds would settle it."
+            f"{words.capital(label)}: {words.verb(list(hopeful), 'is', 'are')} ahead of the "
+            f"baseline, but luck could explain it. If the gap is real, about {needed} "
+            "confirmation seeds would settle it"
+            + ("." if len(alike) == len(hopeful) else f" for {words.listed(alike)}.")
         )
     if level := [name for name in finding.seeds_to_beat_baseline if name not in hopeful]:
-        yield f"{words.verb(level, 'shows', 'show')} no gain over the baseline on {label}."
+        gain = words.verb(level, "shows", "show")
+        yield f"{words.capital(label)}: {gain} little or no gain over the baseline."
     leader, second = finding.leader, finding.runner_up
     if finding.winner or leader is None or second is None:
         return
     if finding.seeds_to_win > MOST_SEEDS:
-        yield (
-            f"For first place, {leader} and {second} are so close that even {MOST_SEEDS:,} "
-            "seeds are unlikely to separate them."
-        )
+        if len(comparison.scored) > 2 or not finding.p_baseline:
+            yield (
+                f"First place: {leader} has no lead over {second} that more seeds are likely "
+                "to confirm."
+            )
     elif not (leader in hopeful and len(comparison.scored) == 2):
         yield (
-            f"For first place, {leader} is ahead of {second}. If that lead is real, about "
+            f"First place: {leader} is ahead of {second}. If that lead is real, about "
             f"{_seeds(finding.seeds_to_win)} confirmation seeds would settle it."
         )
 
