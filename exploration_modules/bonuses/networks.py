@@ -108,6 +108,11 @@ class Trainer(_Tensors):
         self._steps = [weight.new_zeros(()) for weight in self._weights]
         self.tensors = [*self._first, *self._second, *self._steps]
 
+    @classmethod
+    def of(cls, networks: Sequence[Network], settings: Any) -> "Trainer":
+        """Return the trainer that a neural bonus's settings describe."""
+        return cls(networks, settings.lr, settings.minibatch, settings.epochs)
+
     def fit(self, loss: Callable[..., Tensor], data: Sequence[Tensor], rng: Any) -> None:
         """Lower `loss(*minibatch)`. A fraction of an epoch is a random share of the data."""
         count = len(data[0])
@@ -139,18 +144,13 @@ class Trainer(_Tensors):
             )
 
 
-class Inputs(Stateful):
-    """Values of a space as rows for a network: (x - mean) / sd, clipped to [-5, 5].
-
-    The statistics are those of earlier batches. The first batch, which an untrained policy
-    collected, stands in for the random warm-up of Burda et al. 2018.
-    """
+class FixedInputs(Stateful):
+    """Values of a space as rows for a network, by a map that never changes."""
 
     unsaved = ("device", "photo", "size")
 
-    def __init__(self, space: Space[Any], device: str) -> None:
-        self._features = Features(space, _PHOTO_SIDE, squash=False)
-        self._moments = Moments()
+    def __init__(self, space: Space[Any], device: str, squash: bool = True) -> None:
+        self._features = Features(space, _PHOTO_SIDE, squash)
         self.device = device
         self.size = self._features.size
         shapes = Features(leaf_spaces(space)[0], _PHOTO_SIDE).photo_shapes
@@ -159,6 +159,21 @@ class Inputs(Stateful):
     def network(self, sizes: Sequence[int], rng: np.random.Generator) -> Network:
         """Return a new network that reads these rows, with layers of the given sizes."""
         return Network([self.size, *sizes], rng, self.device, self.photo)
+
+    def rows(self, values: Any) -> Tensor:
+        return torch.from_numpy(self._features(values)).to(self.device)
+
+
+class Inputs(FixedInputs):
+    """Rows normalised as (x - mean) / sd and clipped to [-5, 5].
+
+    The statistics are those of earlier batches. The first batch, which an untrained policy
+    collected, stands in for the random warm-up of Burda et al. 2018.
+    """
+
+    def __init__(self, space: Space[Any], device: str) -> None:
+        super().__init__(space, device, squash=False)
+        self._moments = Moments()
 
     def __call__(self, *batches: Any, learn: bool) -> list[Tensor]:
         """Normalise batches alike; with `learn`, then add the last one to the statistics."""
@@ -208,6 +223,11 @@ class Actions(Fixed):
 def squared_error(outputs: Tensor, targets: Tensor) -> Tensor:
     """Return the mean squared error over all entries, as a loss."""
     return functional.mse_loss(outputs, targets)
+
+
+def squared_errors(outputs: Tensor, targets: Tensor) -> NDArray[np.float64]:
+    """Return each row's mean squared error."""
+    return to_numpy((outputs - targets).square_().mean(dim=1))
 
 
 def to_numpy(values: Tensor) -> NDArray[np.float64]:

@@ -7,10 +7,11 @@ from pydantic import Field
 
 from exploration_modules.bonuses.base import Bonus
 from exploration_modules.bonuses.modifiers import Normalise
+from exploration_modules.bonuses.steps import Steps
 from exploration_modules.spaces import leaf_spaces
 
 if TYPE_CHECKING:
-    from exploration_modules.bonuses.networks import Network, Trainer
+    from torch import Tensor
 
 
 class NeuralBonus(Bonus):
@@ -30,14 +31,9 @@ class NeuralBonus(Bonus):
         minibatch: int = Field(256, ge=1)
         """Steps per gradient step."""
 
-    def trainer(self, *networks: "Network") -> "Trainer":
-        from exploration_modules.bonuses.networks import Trainer
-
-        return Trainer(networks, self.settings.lr, self.settings.minibatch, self.settings.epochs)
-
 
 class DynamicsBonus(NeuralBonus):
-    """A neural bonus that reads actions too."""
+    """A neural bonus that reads whole transitions: state, action and next state."""
 
     @classmethod
     def check(cls, settings: Any, observation_space: Space[Any], action_space: Space[Any]) -> None:
@@ -50,12 +46,7 @@ class DynamicsBonus(NeuralBonus):
         self._inputs = Inputs(self.observation_space, self.device)
         self._actions = Actions(self.action_space, self.device)
 
-    def encoder(self) -> "Network":
-        """Return a new network from states to embeddings."""
-        return self._inputs.network([self.settings.hidden, self.settings.features], self.rng)
-
-    def head(self, inputs: int, outputs: int) -> "Network":
-        """Return a new network with one hidden layer."""
-        from exploration_modules.bonuses.networks import Network
-
-        return Network([inputs, self.settings.hidden, outputs], self.rng, self.device)
+    def rows(self, steps: Steps, learn: bool) -> tuple["Tensor", "Tensor", "Tensor"]:
+        """Return states, actions and next states, ready for a network."""
+        before, after = self._inputs(steps.observations, steps.next_observations, learn=learn)
+        return before, self._actions(steps.actions), after

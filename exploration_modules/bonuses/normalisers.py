@@ -1,5 +1,6 @@
 """Running statistics, and the scaling of a bonus by its own spread."""
 
+import copy
 import math
 from typing import Any
 
@@ -28,6 +29,10 @@ class Moments(Stateful):
         self.mean = self.mean + share * shift
         self.variance = (1 - share) * (self.variance + share * shift**2) + share * variance
         return self
+
+    def including(self, values: NDArray[Any], keep: bool) -> "Moments":
+        """Return the moments with a batch merged in; only with `keep` do they stay so."""
+        return (self if keep else copy.copy(self)).update(values)
 
 
 def discounted_sums(
@@ -64,7 +69,7 @@ class RewardNormaliser(Stateful):
     def __call__(self, rewards: NDArray[np.float64], steps: Steps, learn: bool) -> NDArray[Any]:
         moments = self._moments
         if learn or not moments.count:
-            moments = (moments if learn else Moments()).update(self._measure(rewards, steps, learn))
+            moments = moments.including(self._measure(rewards, steps, learn), learn)
         spread = math.sqrt(moments.variance)
         size = math.hypot(spread, moments.mean)
         # A few values, or equal ones, have almost no spread, and dividing by it would pay millions.

@@ -9,11 +9,18 @@ from pydantic import Field
 
 from exploration_modules.bonuses.counting import CountingBonus
 from exploration_modules.bonuses.density.base import Density, pseudo_count
+from exploration_modules.bonuses.density.cts import CTS
 from exploration_modules.bonuses.density.frequencies import Empirical, Histograms
+from exploration_modules.bonuses.density.nade import Nade
 from exploration_modules.bonuses.steps import Steps
 from exploration_modules.spaces import leaf_spaces
 
-_MODELS: dict[str, type[Density]] = {"empirical": Empirical, "histogram": Histograms}
+_MODELS: dict[str, type[Density]] = {
+    "empirical": Empirical,
+    "histogram": Histograms,
+    "cts": CTS,
+    "neural": Nade,
+}
 
 
 def _model(name: str, space: Space[Any]) -> type[Density]:
@@ -27,14 +34,19 @@ class PseudoCount(CountingBonus):
     """A function of the count that a density model's learning implies."""
 
     class Settings(CountingBonus.Settings):
-        density: Literal["auto", "empirical", "histogram"] = "auto"
+        density: Literal["auto", "empirical", "histogram", "cts", "neural"] = "auto"
         """`empirical`: frequencies of whole states. `histogram`: a product of one histogram per
-        entry. `auto`: `histogram` if there is a Box, else `empirical`."""
+        entry. `cts`: context trees, for images. `neural`: an autoregressive network. The last two
+        are far slower. `auto`: `histogram` if there is a Box, else `empirical`."""
         bins: int = Field(20, ge=2, le=10_000)
         """Intervals per continuous entry."""
         offset: float = Field(1.0, gt=0)
         """Added to the pseudo-count of earlier visits. With 1, a true count is paid as `count`
         pays it. Bellemare et al. use 0.01, which tells very new states apart."""
+        density_lr: float = Field(1e-3, gt=0)
+        """RMSProp's learning rate, for `neural`."""
+        gain_scale: float = Field(10.0, gt=0)
+        """For `neural`, c in N = 1 / (exp(c * gain / sqrt(n)) - 1). Higher gives lower counts."""
 
     @classmethod
     def check(cls, settings: Any, observation_space: Space[Any], action_space: Space[Any]) -> None:

@@ -18,6 +18,14 @@ BONUSES = {
     "simhash": "exploration_modules.bonuses.simhash:SimHash",
     "pseudo-count": "exploration_modules.bonuses.pseudo_count:PseudoCount",
     "rnd": "exploration_modules.bonuses.rnd:RND",
+    "next-state": "exploration_modules.bonuses.next_state:NextState",
+    "icm": "exploration_modules.bonuses.icm:ICM",
+    "disagreement": "exploration_modules.bonuses.disagreement:Disagreement",
+    "ride": "exploration_modules.bonuses.ride:RIDE",
+    "noveld": "exploration_modules.bonuses.noveld:NovelD",
+    "e3b": "exploration_modules.bonuses.e3b:E3B",
+    "re3": "exploration_modules.bonuses.re3:RE3",
+    "ngu": "exploration_modules.bonuses.ngu:NGU",
 }
 
 

@@ -1,6 +1,6 @@
 """A batch as a bonus sees it: the valid steps in a row, each knowing its episode."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Mapping
 from functools import cached_property
 from typing import Any
 
@@ -81,6 +81,10 @@ class Steps:
         order = np.argsort(self.episodes, kind="stable")
         for indices in np.split(order, np.flatnonzero(np.diff(self.episodes[order])) + 1):
             yield int(self.episodes[indices[0]]), indices
+
+    def still_open(self, by_episode: Mapping[int, Any]) -> dict[int, Any]:
+        """Return the entries, keyed by episode number, of the episodes that outlast this batch."""
+        return {n: by_episode[n] for n in self.open_episodes.values() if n in by_episode}
 
     def gather(self, values: Any) -> NDArray[Any]:
         """Turn [time, envs, ...] into [steps, ...]."""

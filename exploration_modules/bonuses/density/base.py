@@ -1,11 +1,13 @@
 """What a density model provides, and the pseudo-count that follows from it."""
 
+import copy
 from typing import Any
 
 import numpy as np
 from gymnasium import Space
 from numpy.typing import NDArray
 
+from exploration_modules.bonuses.encoders import Symbols
 from exploration_modules.bonuses.state import Stateful
 
 Floats = NDArray[np.float64]
@@ -42,3 +44,19 @@ class Density(Stateful):
         it began.
         """
         raise NotImplementedError
+
+
+class SequentialDensity(Density):
+    """A model of symbols whose updates must be made one after another."""
+
+    _symbols: Symbols
+
+    def train(self, symbols: NDArray[np.int64], seen: float) -> tuple[float, float]:
+        """Train on one state's symbols, and return its `log_after` and `gain`."""
+        raise NotImplementedError
+
+    def update(self, states: Any, seen: Floats, learn: bool) -> tuple[Floats, Floats]:
+        model = self if learn else copy.deepcopy(self)
+        pairs = zip(self._symbols(states), seen.tolist(), strict=True)
+        log_after, gain = np.array([model.train(*pair) for pair in pairs]).T
+        return log_after, gain
