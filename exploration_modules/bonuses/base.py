@@ -1,6 +1,7 @@
 """The base of every bonus, ours and the user's."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any, ClassVar
 
 import numpy as np
@@ -79,6 +80,15 @@ class Bonus(Stateful):
     def diagnostics(self) -> dict[str, float]:
         """Return figures that show whether the bonus is working, to log with the run."""
         return {}
+
+    @contextmanager
+    def torch_rng(self) -> Iterator[None]:
+        """Let torch's CPU generator follow `self.rng` inside the block, as for `nn.Linear(...)`."""
+        import torch
+
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(int(self.rng.integers(2**63)))
+            yield
 
     def observe(self, batch: Transitions) -> NDArray[np.float64]:
         """Learn from a batch, and return the rewards paid for it, [time, envs]."""

@@ -12,6 +12,7 @@ from exploration_modules.bonuses.density.base import Density, pseudo_count
 from exploration_modules.bonuses.density.cts import CTS
 from exploration_modules.bonuses.density.frequencies import Empirical, Histograms
 from exploration_modules.bonuses.density.nade import Nade
+from exploration_modules.bonuses.encoders import is_photo
 from exploration_modules.bonuses.steps import Steps
 from exploration_modules.spaces import leaf_spaces
 
@@ -24,7 +25,9 @@ _MODELS: dict[str, type[Density]] = {
 
 
 def _model(name: str, space: Space[Any]) -> type[Density]:
-    if name == "auto":
+    if name == "auto" and is_photo(space):
+        name = "cts"
+    elif name == "auto":
         has_box = any(isinstance(leaf, spaces.Box) for leaf in leaf_spaces(space))
         name = "histogram" if has_box else "empirical"
     return _MODELS[name]
@@ -37,7 +40,7 @@ class PseudoCount(CountingBonus):
         density: Literal["auto", "empirical", "histogram", "cts", "neural"] = "auto"
         """`empirical`: frequencies of whole states. `histogram`: a product of one histogram per
         entry. `cts`: context trees, for images. `neural`: an autoregressive network. The last two
-        are far slower. `auto`: `histogram` if there is a Box, else `empirical`."""
+        are far slower. `auto`: `cts` for a photo, `histogram` for any other Box, else `empirical`."""
         bins: int = Field(20, ge=2, le=10_000)
         """Intervals per continuous entry."""
         offset: float = Field(1.0, gt=0)
@@ -45,8 +48,9 @@ class PseudoCount(CountingBonus):
         pays it. Bellemare et al. use 0.01, which tells very new states apart."""
         density_lr: float = Field(1e-3, gt=0)
         """RMSProp's learning rate, for `neural`."""
-        gain_scale: float = Field(10.0, gt=0)
-        """For `neural`, c in N = 1 / (exp(c * gain / sqrt(n)) - 1). Higher gives lower counts."""
+        gain_scale: float | None = Field(None, gt=0)
+        """For `neural`, c in N = 1 / (exp(c * gain / sqrt(n)) - 1). Higher gives lower counts.
+        Default: 100 / the number of entries, as the gain is a sum over them."""
 
     @classmethod
     def check(cls, settings: Any, observation_space: Space[Any], action_space: Space[Any]) -> None:

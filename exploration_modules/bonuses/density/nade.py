@@ -79,7 +79,9 @@ class Nade(SequentialDensity):
         waited = seen - self._embedding_updated[used]
         squares = self._embedding_squares[used] * (_DECAY**waited)[:, None] + for_embeddings**2
         self._embedding_squares[used], self._embedding_updated[used] = squares, seen
-        self.embeddings[used] -= rate * for_embeddings / np.sqrt(squares + 1e-8)
+        # All entries push one hidden layer the same way, so they share one step between them.
+        self.embeddings[used] -= rate / len(symbols) * for_embeddings / np.sqrt(squares + 1e-8)
         gain = self.forward(symbols)[0] - before
+        scale = self._settings.gain_scale or 100 / len(symbols)
         # Their estimate is 1 / (exp(c * gain / sqrt(n)) - 1): the pseudo-count as p' goes to 0.
-        return -math.inf, self._settings.gain_scale * gain / math.sqrt(seen + 1)
+        return -math.inf, scale * gain / math.sqrt(seen + 1)
