@@ -10,10 +10,14 @@ from sweeps.errors import InputError, SweepStopped
 COMMANDS = {
     "run": "run:run",
     "status": "run:status",
+    "probe": "probe:probe",
+    "replay": "replay:replay",
     "report": "report:report",
     "check": "check:check",
     "list": "check:list_all",
+    "check-bonus": "check_bonus:check_bonus",
     "schema": "check:schema",
+    "reproduce": "reproduce:reproduce",
     "ui": "tracking:ui",
     "sync": "tracking:sync",
 }
