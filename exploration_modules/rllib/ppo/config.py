@@ -6,12 +6,18 @@ from typing import Any, Self
 
 from ray.rllib.algorithms import AlgorithmConfig
 
+from exploration_modules.rllib.callback import CONFIG_KEY
 from exploration_modules.rllib.ppo.settings import PPOSettings
 from exploration_modules.settings import import_object, suggestion
 from exploration_modules.tasks import TaskSpec, describe
 from exploration_modules.training import RunSetup
 
 _OPTIONS = (*PPOSettings.model_fields, "steps", "seeds", "device")
+_STOCK_TRAINING = ("train_batch_size", "num_epochs", "minibatch_size", "grad_clip", "model")
+
+
+def _unknown(name: str) -> ValueError:
+    return ValueError(f"the fast PPO has no {name!r}; {suggestion(name, _OPTIONS)}")
 
 
 class FastPPOConfig(AlgorithmConfig):
@@ -38,11 +44,18 @@ class FastPPOConfig(AlgorithmConfig):
         """Set any of `PPOSettings`, or `steps`, `seeds` or `device`."""
         for name, value in options.items():
             if name not in _OPTIONS:
-                raise ValueError(f"the fast PPO has no {name!r}; {suggestion(name, _OPTIONS)}")
+                raise _unknown(name)
             setattr(self, name, value)
         return self
 
     def validate(self) -> None:
+        # Tune sets attributes from a dict unchecked, and stock PPO's names would be ignored.
+        defaults = vars(type(self)())
+        for name, value in vars(self).items():
+            if name not in (*defaults, CONFIG_KEY, "class") and not name.startswith("_"):
+                raise _unknown(name)
+            if name in _STOCK_TRAINING and value != defaults[name]:
+                raise _unknown(name)
         if self.num_env_runners or self.num_learners or self.is_multi_agent:
             raise ValueError(
                 "the fast PPO trains one agent in one process, with no env runners or learners; "

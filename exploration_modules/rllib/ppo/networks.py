@@ -124,6 +124,8 @@ class KernelNetworks(Networks):
             self._spare,
         )
         self._steps[run] += len(update.bounds) - 1
+        if not finite:
+            self._spare[:] = 0  # the next run must not inherit what is left of this gradient
         return finite
 
 

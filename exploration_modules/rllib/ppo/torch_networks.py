@@ -23,7 +23,8 @@ class TorchNetworks(Networks):
         self._device = torch.device(device)
         self._on_device = self._tensor(self.weights)
         self._taps = self._tensor(architecture.taps)
-        self._places = self._tensor(np.unique(architecture.taps[:, 0], return_index=True)[1])
+        places = np.arange(architecture.layers[0].places)
+        self._places = self._tensor(np.searchsorted(architecture.taps[:, 0], places))
         self._activation = torch.relu if architecture.relu else torch.tanh
         edges = [edge for layer in architecture.layers for edge in (layer.weight, layer.bias)]
         self._sizes = np.diff([0, *edges, architecture.size]).tolist()
