@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-from exploration_modules.tasks import classic, defaults, finite, maze, minigrid, pools
+from exploration_modules.tasks import bandits, classic, defaults, finite, maze, minigrid, pools
 from exploration_modules.tasks.base import Source
 from exploration_modules.tasks.keywords import call_checked
 
@@ -121,6 +121,19 @@ CATALOGUE: Mapping[str, Entry] = {
         _ours(finite.chain),
         defaults.CONTINUING,
         solved_per_step=2.6,
+    ),
+    "BernoulliBandit-v0": Entry(
+        "arms that pay 1 with given probabilities", _ours(bandits.bernoulli), defaults.CONTINUING
+    ),
+    "GaussianBandit-v0": Entry(
+        "the ten-armed testbed: each seed draws the arms' means",
+        _ours(bandits.gaussian),
+        bandits.GAUSSIAN_REWARDS,
+    ),
+    "LinearBandit-v0": Entry(
+        "a contextual bandit whose arms' means are linear in the context",
+        _ours(bandits.linear),
+        bandits.GAUSSIAN_REWARDS,
     ),
     **{
         f"SparsePointMaze-{name}-v0": Entry(

@@ -1,0 +1,1 @@
+"""Agents for bandits and small tasks, in numpy, vectorised across seeds and swept values."""
