@@ -15,6 +15,7 @@ def ui(
 ) -> None:
     """Browse a sweep's runs in MLflow."""
     import sys
+    import warnings
     from contextlib import suppress
 
     from sweeps.store import Folder
@@ -25,6 +26,7 @@ def ui(
         if browser and sys.stdout.isatty():
             typer.launch(address)
 
+    warnings.filterwarnings("ignore", module="mlflow")
     with suppress(KeyboardInterrupt):
         serve(Folder(folder), port, announce)
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from sweeps.records import Manifest
 from sweeps.tracking.entries import Entry
+from sweeps.tracking.views import view_tags
 
 SWEEP_TAG = "explore.sweep"
 KEY_TAG = "explore.key"
@@ -80,7 +81,8 @@ def experiment_names(manifest: Manifest) -> tuple[str, str]:
 
 def experiment_tags(manifest: Manifest) -> dict[str, str]:
     # Without its kind, MLflow's pages ask whether the experiment is about language models.
-    return {SWEEP_TAG: manifest.sweep_id, "mlflow.experimentKind": "custom_model_development"}
+    kind = {"mlflow.experimentKind": "custom_model_development"}
+    return {SWEEP_TAG: manifest.sweep_id} | kind | view_tags(now())
 
 
 def now() -> int:

@@ -39,4 +39,4 @@ def explore_ui():
 def server(explore_ui, tmp_path_factory):
     """A real MLflow server's address."""
     with explore_ui(new_folder(tmp_path_factory.mktemp("server"), "server", "taken")) as address:
-        yield address.partition("/#")[0]
+        yield address.removesuffix("/sweep")
