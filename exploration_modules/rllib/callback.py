@@ -77,7 +77,7 @@ class ExplorationCallback(RLlibCallback):
                 settings = {**task.bonus_defaults.get(name, {}), **choice["settings"]}
                 seed = seed if choice["seed"] is None else choice["seed"]
                 steps = choice["total_steps"] or steps
-            self._add_bonus(name, spaces, seed, steps, settings)
+            self._add_bonus(name, spaces, seed, steps, settings, algorithm.config.device)
 
     def _start_stock(self, algorithm: Algorithm) -> None:
         config = algorithm.config
@@ -101,9 +101,11 @@ class ExplorationCallback(RLlibCallback):
         seed: int,
         total_steps: int | None,
         settings: Mapping[str, Any],
+        device: str = "cpu",
     ) -> None:
-        bonus = make_bonus(name, *spaces, seed=seed, total_steps=total_steps, **settings)
-        self.bonuses.append(bonus)
+        self.bonuses.append(
+            make_bonus(name, *spaces, seed=seed, total_steps=total_steps, device=device, **settings)
+        )
         self._pays.append(name != "none")
 
     def on_rollout(
@@ -204,6 +206,7 @@ def _trains_packs(algorithm_class: type | None) -> bool:
 
 
 def _observe(bonus: Bonus, batch: Transitions) -> NDArray[Any]:
+    # A user's bonus may override `observe`, and with it the base class's checks.
     rewards = np.asarray(bonus.observe(batch))
     name = type(bonus).__name__
     if rewards.shape != batch.dones.shape:

@@ -215,17 +215,18 @@ class LinUCB(Learner):
         flat = self._flatten(observations)
         return np.concatenate([flat, np.ones((len(flat), 1))], axis=1)
 
-    def _predict(self, states: Array) -> tuple[Array, Array]:
+    def predict(self, states: Array) -> tuple[Array, Array]:
+        """Return each arm's predicted reward and its standard error, [arms, lanes] each."""
         solved = (self.inverses @ states[:, None, :, None])[..., 0]
         means = (solved * self.targets).sum(axis=-1)
         variances = (solved * states[:, None]).sum(axis=-1)
         return means.T, np.sqrt(np.maximum(variances, 0)).T
 
     def values(self, states: Array) -> Array:
-        return self._predict(states)[0]
+        return self.predict(states)[0]
 
     def act(self, states: Array, draws: Array) -> Array:
-        means, errors = self._predict(states)
+        means, errors = self.predict(states)
         return choose_best(means + self._c * errors, draws[0])
 
     def learn(self, step: Experience) -> None:
