@@ -72,7 +72,10 @@ class Bonus(Stateful):
 
     def pay(self, steps: Steps, learn: bool) -> ArrayLike:
         """Do `reward`, then `learn` if asked. Override this instead where the two share work."""
-        rewards = np.array(self.reward(steps), dtype=np.float64)
+        rewards: Any = self.reward(steps)
+        if hasattr(rewards, "detach"):  # a torch tensor
+            rewards = rewards.detach().cpu().numpy()
+        rewards = np.array(rewards, dtype=np.float64)
         if learn:
             self.learn(steps)
         return rewards

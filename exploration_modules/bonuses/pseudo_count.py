@@ -40,7 +40,8 @@ class PseudoCount(CountingBonus):
         density: Literal["auto", "empirical", "histogram", "cts", "neural"] = "auto"
         """`empirical`: frequencies of whole states. `histogram`: a product of one histogram per
         entry. `cts`: context trees, for images. `neural`: an autoregressive network. The last two
-        are far slower. `auto`: `cts` for a photo, `histogram` for any other Box, else `empirical`."""
+        are far slower. `auto`: `cts` for a photo, `histogram` for any other Box, and otherwise
+        `empirical`."""
         bins: int = Field(20, ge=2, le=10_000)
         """Intervals per continuous entry."""
         offset: float = Field(1.0, gt=0)
