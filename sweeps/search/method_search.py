@@ -123,7 +123,9 @@ class MethodSearch:
             rung = len(trial.standings) - 1
             others = [t for t in sound if t is not trial and len(t.standings) > rung]
             alive = any(t.record.state != "pruned" and t not in lagging for t in others)
-            if alive and pruning.lags(trial.standings[rung], [t.standings[rung] for t in others]):
+            dropped = sum(t.record.state == "pruned" and len(t.standings) <= rung for t in sound)
+            standings = [other.standings[rung] for other in others]
+            if alive and pruning.lags(trial.standings[rung], standings, rung, dropped):
                 lagging.append(trial)
         return lagging
 

@@ -9,11 +9,14 @@ from sweeps.records import RunRecord
 from sweeps.search.scores import MINIMISED, objective_value
 from sweeps.spec.sections import Objective
 
-RUNG_TENTHS = (1, 2, 3, 4, 6, 8)
+RUNG_TENTHS = (2, 3, 4, 6)
 """Trials are compared after these tenths of the budget."""
 
-KEPT_SHARE = 1 / 4
-"""A trial goes on while at most this share of the others is ahead of it."""
+KEPT_SHARES = (1 / 2, 1 / 3, 1 / 4, 1 / 6)
+"""The share of the trials that is safe at each rung."""
+
+FEWEST_KEPT = 2
+"""A large bonus can lead early and then avoid the goal, so the leader is never left alone."""
 
 
 class Standing(NamedTuple):
@@ -53,15 +56,22 @@ def standing(values: Sequence[float]) -> Standing:
     return Standing(float(ordered.mean()), float(ordered.std(ddof=1) / np.sqrt(len(values))))
 
 
-def lags(trial: Mapping[str, Standing], others: Sequence[Mapping[str, Standing]]) -> bool:
+def lags(
+    trial: Mapping[str, Standing], others: Sequence[Mapping[str, Standing]], rung: int, dropped: int
+) -> bool:
     """Return whether, on every task, the trial is outside the leaders and clearly behind one.
 
     Clearly means by more than the standard error of the difference. So trials that tie at zero
     all go on, and so do those behind a trial with a single lucky seed.
+
+    Args:
+        others: The other trials that reached this rung.
+        dropped: How many were pruned before it. They count as behind.
     """
+    kept = max(FEWEST_KEPT, KEPT_SHARES[rung] * (1 + len(others) + dropped))
     for task, own in trial.items():
         ahead = [other[task] for other in others if other[task].mean > own.mean]
-        if len(ahead) <= KEPT_SHARE * len(others):
+        if len(ahead) < kept:
             return False
         margins = (
             other.mean - own.mean > 1.000001 * np.hypot(other.error, own.error) for other in ahead
