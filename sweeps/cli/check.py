@@ -5,10 +5,13 @@ import json
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import redirect_stdout
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+
+from sweeps.cli.columns import columns, printable
 
 
 def check(
@@ -17,19 +20,31 @@ def check(
     overrides: Annotated[
         list[str] | None, typer.Option("--set", help="Override a value, as key=value.")
     ] = None,
+    estimating: Annotated[
+        bool,
+        typer.Option(
+            "--estimate",
+            help="Train each method for a second or two, and estimate core-hours and storage.",
+        ),
+    ] = False,
 ) -> None:
     """Validate a sweep file, and print the resolved sweep and its size. Starts nothing."""
     from sweeps.spec import load_sweep
 
     with redirect_stdout(sys.stderr):  # the user's modules may print
-        sweep = load_sweep(file, overrides or ()).to_json()
-    print(json.dumps(sweep, indent=2) if as_json else "\n".join(_describe(sweep)))
+        sweep = load_sweep(file, overrides or ())
+        facts = sweep.to_json()
+        if estimating:
+            from sweeps.runner.estimate import estimate
+
+            facts["estimate"] = [asdict(cost) for cost in estimate(sweep)]
+    print(json.dumps(facts, indent=2) if as_json else "\n".join(_describe(facts)))
 
 
 def _describe(sweep: Mapping[str, Any]) -> Iterable[str]:
     seeds, confirm_seeds = len(sweep["seeds"]), sweep["confirm"]["seeds"]
-    yield _printable(f"{sweep['name']}: valid\n")
-    yield from _columns(
+    yield printable(f"{sweep['name']}: valid\n")
+    yield from columns(
         [("task", "steps", "solved above", "")]
         + [
             (task["name"], f"{task['steps']:,}", task["solved"], "held out" * task["held_out"])
@@ -46,7 +61,7 @@ def _describe(sweep: Mapping[str, Any]) -> Iterable[str]:
         search = f"{method['sampler']}, {_counted(method['trials'], 'trial')}" if swept else None
         rows.append((method["name"], method["bonus"], method["algorithm"], search, swept))
     yield ""
-    yield from _columns(rows)
+    yield from columns(rows)
     search_runs = seeds * sum(method["trials"] for method in sweep["methods"])
     steps = sum(
         task["steps"] * (search_runs * (not task["held_out"]) + len(rows[1:]) * confirm_seeds)
@@ -58,6 +73,27 @@ def _describe(sweep: Mapping[str, Any]) -> Iterable[str]:
         f"winners are {confirmed if confirm_seeds else 'not confirmed'}."
     )
     yield f"{_counted(sweep['runs'], 'run')}, {steps:,} environment steps."
+    if "estimate" in sweep:
+        yield from _describe_costs(sweep["estimate"])
+
+
+def _describe_costs(costs: Sequence[Mapping[str, Any]]) -> Iterable[str]:
+    rows = [
+        (
+            *(cost["task"], cost["method"], f"{cost['runs']:,}"),
+            *(f"{cost['steps_per_second']:,.0f}", f"{cost['core_hours']:,.3f}"),
+            *(f"{cost[name] / 1e6:,.1f}" for name in ("stored_bytes", "checkpoint_bytes")),
+        )
+        for cost in costs
+    ]
+    header = ("task", "method", "runs", "steps/s", "core-hours", "stored MB", "checkpoint MB")
+    yield ""
+    yield from columns([header, *rows])
+    hours, stored = (sum(cost[name] for cost in costs) for name in ("core_hours", "stored_bytes"))
+    yield (
+        f"\nAbout {hours:,.3f} core-hours and {stored / 1e6:,.1f} MB if nothing is pruned, "
+        "without start-up. Each worker also holds one checkpoint."
+    )
 
 
 def list_all(
@@ -73,6 +109,7 @@ def list_all(
     from exploration_modules.tasks import TASKS, WRAPPERS
     from sweeps.errors import InputError
     from sweeps.spec.fields import field_defaults
+    from sweeps.studies import load_study, study_names
 
     if name is not None:
         try:
@@ -89,7 +126,7 @@ def list_all(
             )
             for setting, field in model.model_fields.items()
         ]
-        print(*_columns([("setting", "default", "meaning"), *rows]), sep="\n")
+        print(*columns([("setting", "default", "meaning"), *rows]), sep="\n")
         print("\nA task may bring other defaults; `explore check FILE --json` shows those in use.")
         return
     groups: dict[str, list[Sequence[str]]] = {
@@ -98,9 +135,14 @@ def list_all(
         "Algorithms": [(name, _summary(settings_class(name))) for name in ALGORITHMS],
         "Tasks (envpool ids, Gymnasium ids and module:Id work too)": list(TASKS.items()),
         "Wrappers": [(name, _summary(body)) for name, body in WRAPPERS.items()],
+        "Studies, and what each costs in full": [
+            row
+            for study in map(load_study, study_names())
+            for row in ((study.name, study.shows), ("", study.cost))
+        ],
     }
     for title, entries in groups.items():
-        print(title, *(f"  {line}" for line in _columns(entries)), "", sep="\n")
+        print(title, *(f"  {line}" for line in columns(entries)), "", sep="\n")
     print("`explore list NAME` shows the settings of a bonus or an algorithm.")
 
 
@@ -117,14 +159,3 @@ def _summary(documented: Any) -> str:
 
 def _counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
-def _printable(text: str) -> str:
-    """Escape control characters, so that a name cannot steer the terminal."""
-    return "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in text)
-
-
-def _columns(rows: Sequence[Sequence[Any]]) -> list[str]:
-    cells = [["-" if cell is None else _printable(str(cell)) for cell in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]

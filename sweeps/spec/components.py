@@ -10,7 +10,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from exploration_modules.agents import settings_class
-from exploration_modules.bonuses import bonus_class
+from exploration_modules.bonuses import bonus_class, check_infos
 from exploration_modules.settings import suggestion
 from exploration_modules.tasks import describe
 from exploration_modules.tasks.base import TaskInfo, TaskSpec
@@ -64,6 +64,8 @@ class Component:
         except ValidationError as error:
             where, cause = objection(error)
             raise BadSetting(f"{self.prefix}{where[0]}" if where else None, cause) from error
+        except Exception as error:  # a user's validator can raise anything
+            raise BadSetting(None, f"{self.name}: {type(error).__name__}: {error}") from error
 
     def meaning(self, settings: Mapping[str, Any]) -> dict[str, Any]:
         """Return the settings in the terms of the release that made the folder."""
@@ -122,6 +124,7 @@ class Components:
             raise BadSetting(None, f"{algorithm!r} cannot train on {spec.id}: {error}") from error
         try:
             component.source.check(settings, info.observation_space, info.action_space)
+            check_infos(settings, info.info_keys)
         except Exception as error:  # a user's check can raise anything
             raise BadSetting("bonus", f"{bonus!r} cannot take {spec.id}: {error}") from error
         return agent.model_dump(mode="json"), settings.model_dump(mode="json")

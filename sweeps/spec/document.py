@@ -120,6 +120,9 @@ class Document:
                 cause += f" ({error.context} from line {error.context_mark.line + 1})"
             if "'\\t'" in cause:
                 cause += "; indent with spaces, not tabs"
+            elif (at := content.find("\N{NO-BREAK SPACE}".encode())) >= 0:
+                line = content.count(b"\n", 0, at) + 1
+                cause += f"; line {line} has a no-break space, which YAML does not take for a space"
             raise Mistake(key, f"not valid YAML: {cause}") from error
         # The scanner lets the last three out on a bad escape or version directive.
         except (YAMLError, ValueError, OverflowError, AssertionError) as error:
@@ -189,9 +192,8 @@ class Document:
 
     def _scalar(self, node: ScalarNode, key: Key) -> Any:
         kind = str(node.tag).removeprefix(_TAG)
-        if kind in ("str", "timestamp", "value", "merge") or (
-            kind != "null" and key[-1:] == ("name",)
-        ):
+        is_label = key[-1:] == ("name",) and not {"kwargs", "methods"} & set(key)
+        if kind in ("str", "timestamp", "value", "merge") or (is_label and kind != "null"):
             return _text(node.value, key)
         if kind not in ("null", "bool", "int", "float"):
             raise Mistake(key, f"the tag {node.tag} is not supported")

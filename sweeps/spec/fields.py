@@ -8,7 +8,7 @@ from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, NamedTuple, TypeVar, Union, get_args, get_origin
 
 from pydantic import BaseModel, ValidationError
-from pydantic_core import to_jsonable_python
+from pydantic_core import PydanticSerializationError, to_jsonable_python
 
 from exploration_modules.settings import match_name, suggestion
 from sweeps.spec.document import Key, Mistake, blame
@@ -131,9 +131,13 @@ def objection(error: ValidationError) -> tuple[Key, str]:
 
 
 def field_defaults(model: type[BaseModel]) -> dict[str, Any]:
-    """Return a model's defaults as JSON values."""
-    return {
-        name: to_jsonable_python(field.get_default(call_default_factory=True))
-        for name, field in model.model_fields.items()
-        if not field.is_required()
-    }
+    """Return a model's defaults as JSON values, or raise ValueError if one cannot be stored."""
+    defaults: dict[str, Any] = {}
+    for name, field in model.model_fields.items():
+        if not field.is_required():
+            default = field.get_default(call_default_factory=True, validated_data=defaults)
+            try:
+                defaults[name] = to_jsonable_python(default)
+            except PydanticSerializationError as error:
+                raise ValueError(f"the default of {name} must be a plain JSON value") from error
+    return defaults

@@ -14,7 +14,7 @@ from exploration_modules.tasks import WRAPPERS, TaskSpec, WrapperSpec
 from sweeps.spec.components import Components
 from sweeps.spec.document import Document, Key, Mistake, blame
 from sweeps.spec.fields import Model, as_mapping, field_defaults, read_model, refuse_unknown
-from sweeps.spec.methods import Draft, agent_settings, check_method, read_method
+from sweeps.spec.methods import Draft, agent_settings, check_method, count_probes, read_method
 from sweeps.spec.resolved import Sweep, Task
 from sweeps.spec.sections import (
     FIRST_CONFIRM_SEED,
@@ -30,7 +30,7 @@ from sweeps.spec.sources import Sources, without_suffix
 MAX_RUNS = 200_000
 MAX_TASKS = 500
 MAX_CHECKS = 200_000
-"""The most listed values, summed over methods and multiplied by tasks: each one is validated."""
+"""The most settings that are validated, summed over methods and tasks."""
 
 KEYS = (
     *("name", "tasks", "steps", "seeds", "agent", "methods"),
@@ -261,10 +261,7 @@ def _check_size(sweep: Sweep) -> None:
             "cap it with `search.trials`, or use fewer seeds"
         )
         raise Mistake(("methods",), cause)
-    checks = len(sweep.tasks) * sum(
-        sum(len(dimension.values) for dimension in method.space.values())
-        for method in sweep.methods
-    )
+    checks = len(sweep.tasks) * sum(map(count_probes, sweep.methods))
     if checks > MAX_CHECKS:
-        cause = f"listed values times tasks come to {checks:,}, over the limit of {MAX_CHECKS:,}"
+        cause = f"{checks:,} settings would need checking, over the limit of {MAX_CHECKS:,}"
         raise Mistake(("methods",), cause)

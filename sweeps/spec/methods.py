@@ -13,7 +13,7 @@ from exploration_modules.bonuses import BONUSES, bonus_class, bonus_name
 from exploration_modules.settings import match_name, suggestion
 from sweeps.spec.components import AGENT, ALGORITHM, BadSetting, Components, canonical
 from sweeps.spec.document import Key, Mistake, blame
-from sweeps.spec.fields import Kind, as_mapping, kind_of, refuse_unknown, tidy
+from sweeps.spec.fields import Kind, as_mapping, field_defaults, kind_of, refuse_unknown, tidy
 from sweeps.spec.resolved import Dimension, Method, Point, Task, flat_settings
 from sweeps.spec.sources import without_suffix
 
@@ -127,7 +127,9 @@ def _find(flat: str, name: Any, key: Key, components: Components) -> tuple[str, 
             return match_name(name, ALGORITHMS, "algorithm"), settings_class(name)
         name = without_suffix(bonus_name(name))
         components.sources.hashes(name)
-        return name, bonus_class(name).Settings
+        model = bonus_class(name).Settings
+        field_defaults(model)
+        return name, model
 
 
 def _kind(flat: str, models: Mapping[str, Mapping[str, type[BaseModel]]], key: Key) -> Kind:
@@ -212,6 +214,14 @@ def check_method(draft: Draft, tasks: Sequence[Task]) -> Method:
                 seen.add(text)
             space[name] = Dimension("choice", values)
     return replace(method, space=space)
+
+
+def count_probes(method: Method) -> int:
+    """Return how many points `check_method` tries on each task."""
+    sizes = {name: len(dimension.values) for name, dimension in method.space.items()}
+    if (combinations := prod(sizes.values())) <= COMBINATIONS_CHECKED:
+        return combinations
+    return sizes.get("bonus", 1) * sizes.get(ALGORITHM, 1) * sum(sizes.values())
 
 
 def _probes(method: Method) -> Iterator[Point]:

@@ -45,6 +45,9 @@ def _properties(model: type[BaseModel], shared: Schema, *, sweepable: bool = Fal
             schema = _one_or_more(schema)
             schema["anyOf"] += [_ref("range")] if types & {int, float} else []
         properties[name] = notes | schema
+        # Bonuses share most of their settings; each distinct one is written once.
+        if sweepable and shared.setdefault(f"setting.{name}", properties[name]) == properties[name]:
+            properties[name] = _ref(f"setting.{name}")
     return properties
 
 

@@ -12,11 +12,13 @@ from pathlib import Path
 from typing import Any
 
 _REFERENCE = re.compile(r"([^\W\d][\w.-]*?)(?:\.py)?:[\w./-]+")
-_OURS = ("exploration_modules", "sweeps")
+_LIBRARIES = ("exploration_modules", "sweeps", "gymnasium", "envpool")
+"""Never the user's own, even in a checkout: importing these anew would split their classes."""
 
 _imported: dict[str, tuple[Path, str]] = {}
 """The file and hash that each of the user's modules had when this process last looked."""
 _added_to_path: list[str] = []
+_last_home: Path | None = None
 
 
 def modules_named(value: Any) -> Iterator[str]:
@@ -50,7 +52,7 @@ class Sources:
         self.beside: dict[str, str] = {}
         """Hash by path relative to `home`, for the files that lie there."""
         self._hashes: dict[str, dict[str, str]] = {}
-        self._open_home()
+        _leave_other_homes(home)
 
     def hashes(self, value: Any) -> dict[str, str]:
         """Return the hash, by module, of all the user's code that a JSON value refers to.
@@ -65,21 +67,19 @@ class Sources:
         return found
 
     def _open_home(self) -> None:
-        if _added_to_path != [str(self.home)]:
-            # Another folder's modules must not stand in for files that this one lacks.
-            if _added_to_path and _added_to_path[0] in sys.path:
-                sys.path.remove(_added_to_path[0])
-            _forget(dict(_imported))
+        """Put `home` on the path. Only on need: a stray queue.py there would hide Python's."""
+        if str(self.home) not in sys.path[:1]:
             sys.path.insert(0, str(self.home))
-            _added_to_path[:] = [str(self.home)]
-        elif str(self.home) not in sys.path:
-            sys.path.insert(0, str(self.home))
+            _added_to_path.append(str(self.home))
         importlib.invalidate_caches()
 
     def _look_at(self, module: str) -> dict[str, str]:
         if module == "__main__":
             raise ValueError("workers cannot import __main__; move the code to a file of its own")
         package = module.partition(".")[0]
+        if package in _LIBRARIES:
+            return {}
+        self._open_home()
         roots = [self.home, *_editable_root(package)]
         if any(_files_of(package, roots)) and package in sys.stdlib_module_names:
             raise ValueError(f"{package!r} is also a module of Python itself; rename the file")
@@ -108,6 +108,17 @@ class Sources:
         return {name: digest for name, (_, digest) in files.items()}
 
 
+def _leave_other_homes(home: Path) -> None:
+    """See that another folder's modules do not stand in for files that this one lacks."""
+    global _last_home
+    if home != _last_home:
+        while _added_to_path:
+            with suppress(ValueError):
+                sys.path.remove(_added_to_path.pop())
+        _forget(dict(_imported))
+        _last_home = home
+
+
 def _forget(modules: Mapping[str, tuple[Path, str]]) -> None:
     for name, (path, _) in modules.items():
         _imported.pop(name, None)
@@ -122,7 +133,7 @@ def _forget(modules: Mapping[str, tuple[Path, str]]) -> None:
 
 def _editable_root(package: str) -> list[Path]:
     """Return where a package lies that is neither installed for good nor part of Python."""
-    if package in sys.stdlib_module_names or package in _OURS:
+    if package in sys.stdlib_module_names:
         return []
     try:
         spec = importlib.util.find_spec(package)
@@ -139,7 +150,7 @@ def _editable_root(package: str) -> list[Path]:
 def _files_of(module: str, roots: list[Path]) -> Iterator[tuple[str, Path]]:
     """Yield the files under `roots` that importing `module` runs, with their module names."""
     parts = module.split(".")
-    if parts[0] in _OURS or not all(0 < len(part.encode()) < 250 for part in parts):
+    if parts[0] in _LIBRARIES or not all(0 < len(part.encode()) < 250 for part in parts):
         return
     for length in range(1, len(parts) + 1):
         stems = [root.joinpath(*parts[:length]) for root in roots]

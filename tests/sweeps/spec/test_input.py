@@ -100,6 +100,14 @@ def test_names_stay_as_written(write, name):
     assert sweep.name == sweep.methods[0].name == from_json.name == name
 
 
+def test_a_keyword_called_name_keeps_its_type(write):
+    write("import gymnasium\ndef make(name): return gymnasium.make('CartPole-v1')", "named.py")
+
+    sweep = load_sweep(write(edited("SparseMountainCar-v0", "{id: named:make, kwargs: {name: 3}}")))
+
+    assert sweep.tasks[0].spec.kwargs == {"name": 3}
+
+
 MISTAKES = [
     ("steps:", "stesp:", 3, "did you mean 'steps'"),
     ("bits:", "bitz:", 10, "did you mean 'bits'"),
@@ -147,6 +155,7 @@ MISTAKES = [
     ("seeds: 3", "seeds: 0", 4, "at least one seed"),
     ("seeds: 3", "seeds: [1, x]", 4, "got 'x'"),
     ("tpe", "grid", 14, "a grid cannot cover the range of scale"),
+    ("seeds: 3", "seeds:\xa03", 5, "line 4 has a no-break space"),
     ("    bits", "\tbits", 10, "not tabs"),
     ("[0.01, 1.0]", "[0.01, 1.0", 13, "from line 12"),
     ("{seeds: 4}", "*nowhere", 15, "undefined alias"),

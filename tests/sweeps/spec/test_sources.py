@@ -1,6 +1,7 @@
 """The user's own task, wrapper, bonus and function, from files beside the sweep."""
 
 import os
+import sys
 
 import pytest
 
@@ -91,6 +92,14 @@ def test_own_code_is_found_beside_the_sweep(project):
     assert sweep.methods[1].fixed["bonus"] == "own_bonus:Flat"
     assert sweep.methods[1].space["height"].values == (1.0, 2.0)
     assert set(sweep.sources) == set(FILES) - {"sweep.yaml", "unused.py"}
+
+
+def test_a_sweep_without_own_code_lets_no_file_beside_it_be_imported(write):
+    path = write("{tasks: CartPole-v1, steps: 9, methods: {plain: none}}")
+
+    load_sweep(path)
+
+    assert str(path.parent) not in sys.path
 
 
 def test_a_mapping_finds_own_code_in_the_current_directory(project, monkeypatch):
@@ -188,6 +197,7 @@ def test_code_elsewhere_on_the_path_is_hashed_too(project, run_ids, monkeypatch,
         ("own_bonus.py", "import numpy", "import absent_package", "line 6: .*absent_package"),
         ("own_bonus.py", "class Flat", "class class", "line 6: .*SyntaxError"),
         ("own_bonus.py", "observation_space.n", "observation_space.high", "line 6: .*'high'"),
+        ("own_bonus.py", "int = WIDTH", "int = object()", "line 6: .*plain JSON value"),
         ("own_functions.py", "visits ** -3", "1 / 0", "line 8: .*ZeroDivisionError"),
     ],
 )
