@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Mapping
+from contextlib import chdir
 from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any
@@ -92,13 +93,17 @@ class Components:
         return self.defaults.setdefault("sweep", {}).setdefault(name, default)
 
     def task(self, spec: TaskSpec) -> tuple[TaskInfo, str]:
-        """Return what is known of a task, and a hash of its spec and the user's code for it."""
+        """Return what is known of a task, and a hash of its spec and the user's files for it."""
         wrappers = [[wrapper.id, wrapper.kwargs] for wrapper in spec.wrappers]
         parts = [spec.id, spec.kwargs, wrappers]
         text = canonical(parts)
         if text not in self._tasks:
-            hashes = self.sources.hashes(parts)
-            self._tasks[text] = describe(spec), digest([parts, hashes])
+            hashes = self.sources.data_hashes([spec.kwargs, *(w.kwargs for w in spec.wrappers)])
+            hashes |= self.sources.hashes(parts)
+            # Workers run in that folder, so a relative path must mean the same here.
+            with chdir(self.sources.home):
+                info = describe(spec)
+            self._tasks[text] = info, digest([parts, hashes])
         return self._tasks[text]
 
     def settings(

@@ -17,20 +17,26 @@ _LIBRARIES = ("exploration_modules", "sweeps", "gymnasium", "envpool")
 
 _imported: dict[str, tuple[Path, str]] = {}
 """The file and hash that each of the user's modules had when this process last looked."""
+_data_seen: dict[Path, str] = {}
 _added_to_path: list[str] = []
 _last_home: Path | None = None
 
 
-def modules_named(value: Any) -> Iterator[str]:
-    """Yield the module of each `module:Name` within a JSON value."""
+def _texts(value: Any) -> Iterator[str]:
     if isinstance(value, str):
-        if ":" in value:  # a bonus may be the sum or product of two
-            matches = (_REFERENCE.fullmatch(part.strip()) for part in re.split("[+*]", value))
-            yield from (match[1] for match in matches if match)
+        yield value
     elif isinstance(value, dict | list | tuple):
         for item in value.values() if isinstance(value, dict) else value:
             if not isinstance(item, int | float):
-                yield from modules_named(item)
+                yield from _texts(item)
+
+
+def modules_named(value: Any) -> Iterator[str]:
+    """Yield the module of each `module:Name` within a JSON value."""
+    for text in _texts(value):
+        if ":" in text:  # a bonus may be the sum or product of two
+            matches = (_REFERENCE.fullmatch(part.strip()) for part in re.split("[+*]", text))
+            yield from (match[1] for match in matches if match)
 
 
 def without_suffix(value: Any) -> Any:
@@ -64,6 +70,19 @@ class Sources:
             if module not in self._hashes:
                 self._hashes[module] = self._look_at(module)
             found |= self._hashes[module]
+        return found
+
+    def data_hashes(self, value: Any) -> dict[str, str]:
+        """Return the hash of each file that a string in a JSON value names, such as a map."""
+        found = {}
+        for text in _texts(value):
+            with suppress(OSError):  # most strings are no paths
+                if (path := self.home / text).is_file():
+                    with path.open("rb") as file:
+                        digest = hashlib.file_digest(file, "sha256").hexdigest()
+                    if _data_seen.get(path, digest) != digest:
+                        _forget(dict(_imported))  # what is known of a task is cached by its module
+                    found[f"file {text}"] = _data_seen[path] = digest
         return found
 
     def _open_home(self) -> None:

@@ -5,7 +5,7 @@ tasks:
   - SparsePointMaze-Medium-v0
   - {id: DeepSea-v0, name: DeepSea-14, kwargs: {size: 14}}
 steps: 150k
-seeds: 4
+seeds: 6
 x-grid: &grid
   function: [mbie-eb, beb, ucb]
   scale: [0.01, 0.1, 1]

@@ -148,6 +148,20 @@ def test_a_built_in_function_listed_beside_an_own_one_keeps_its_runs(project):
     assert beb_run(load_sweep(path)) == before
 
 
+def test_a_data_file_that_a_task_names_is_read_beside_the_sweep_and_hashed(project, write, run_ids):
+    path = project()
+    write("4", "a/length.txt")
+    edit(path, "length: 7", "length: length.txt")
+    edit(path.parent / "own_task.py", "Discrete(length)", "Discrete(int(open(length).read()))")
+    first = load_sweep(path)
+
+    write("5", "a/length.txt")
+
+    second = load_sweep(path)
+    assert [sweep.tasks[0].info.observation_space.n for sweep in (first, second)] == [4, 5]
+    assert run_ids(second)["baseline"] != run_ids(first)["baseline"]
+
+
 def test_a_second_load_sees_the_edited_code(project):
     path = project()
     first = load_sweep(path)
