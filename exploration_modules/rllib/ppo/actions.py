@@ -9,6 +9,14 @@ from numpy.typing import NDArray
 from exploration_modules.spaces import bounded
 
 
+def centre_and_radius(space: spaces.Box) -> tuple[NDArray[Any], NDArray[Any]]:
+    """Return the middle and half the width of each entry; 0 and 1 where a bound is missing."""
+    known = bounded(space)
+    low = np.where(known, space.low.astype(float), -1)
+    high = np.where(known, space.high.astype(float), 1)
+    return (low + high) / 2, (high - low) / 2
+
+
 class Actions:
     """The policy's action is a row of floats: indices of choices, or Gaussian samples.
 
@@ -23,9 +31,7 @@ class Actions:
         """How many choices each entry has. Empty for continuous actions."""
         self._start: Any = 0
         if isinstance(space, spaces.Box):
-            known = bounded(space)
-            low, high = np.where(known, space.low, -1.0), np.where(known, space.high, 1.0)
-            self._start, self._radius = (low + high) / 2, (high - low) / 2
+            self._start, self._radius = centre_and_radius(space)
         elif isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
             sizes = space.n if isinstance(space, spaces.Discrete) else space.nvec
             self.choices, self._start = np.ravel(sizes).astype(np.int64), space.start

@@ -24,9 +24,9 @@ class Learner:
         policies.networks.set_state(index, {"weights": weights})
         self.rng = np.random.default_rng(derive_seeds(seed, "agent", 4))
         self._normalised = np.zeros(policies.architecture.input_size, bool)
-        if policies.flatten and settings.normalise_observations != "none":
+        if not policies.architecture.shared and settings.normalise_observations != "none":
             everything = settings.normalise_observations == "all"
-            self._normalised = policies.flatten.unbounded | everything
+            self._normalised = policies.scaling.unbounded | everything
         self._inputs = Moments()
         self._returns = Moments()
         self._discounted = np.zeros(settings.num_envs)
@@ -34,7 +34,7 @@ class Learner:
     def _publish_normaliser(self) -> None:
         seen = self._inputs
         which = self._normalised & bool(seen.count)
-        self._policies.normalise(self._index, which, seen.mean, seen.variance)
+        self._policies.scaling.normalise(self._index, which, seen.mean, seen.variance)
 
     def learn(
         self,
@@ -68,8 +68,8 @@ class Learner:
         if not self._policies.networks.train(self._index, update):
             raise FloatingPointError(_blame(update, rollout))
         # Only now, so that the update saw the inputs that the policy acted on.
-        if self._policies.flatten and self._normalised.any():
-            flat = self._policies.flatten(rollout.observations).reshape(valid.size, -1)
+        if self._normalised.any():
+            flat = self._policies.scaling.flatten(rollout.observations)
             self._inputs.update(np.asfortranarray(flat.take(taken, 0), np.float64))
             self._publish_normaliser()
 

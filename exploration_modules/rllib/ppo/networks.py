@@ -11,6 +11,7 @@ from exploration_modules.rllib.ppo.architecture import Architecture
 from exploration_modules.rllib.ppo.settings import PPOSettings
 
 _CHUNK_FLOATS = 2**16  # a chunk's activations then stay in a core's own cache
+_CACHED_WEIGHTS = 2**18
 # A smaller network's whole step takes a core about as long as torch takes to launch it on a GPU.
 _GPU_WEIGHTS = 100_000
 
@@ -98,6 +99,8 @@ class KernelNetworks(Networks):
         self._policy = self._layers[: architecture.policy_layers]
         self._values = self._layers[0 if architecture.shared else architecture.policy_layers :]
         chunk = int(np.clip(_CHUNK_FLOATS // architecture.activations // 32 * 32, 32, 128))
+        if architecture.size > _CACHED_WEIGHTS:  # then reading the weights is what costs
+            chunk = 256
         self._work = _aligned(architecture.activations * chunk)
         self._heads = _aligned(architecture.output_size, chunk)
         self._spare = _aligned(2, architecture.size)

@@ -10,13 +10,13 @@ from exploration_modules.rllib.ppo import objective
 from exploration_modules.rllib.ppo.actions import Actions
 from exploration_modules.rllib.ppo.architecture import Architecture
 from exploration_modules.rllib.ppo.networks import make_networks
+from exploration_modules.rllib.ppo.scaling import Scaling
 from exploration_modules.rllib.ppo.settings import PPOSettings
 from exploration_modules.seeding import derive_seeds
-from exploration_modules.spaces import Flattener, map_arrays
+from exploration_modules.spaces import map_arrays
 from exploration_modules.tasks import TaskInfo, describe, make_vector_env
 from exploration_modules.training import RunSetup
 
-_CLIP = 10
 _EVALUATION_ENVS = 64
 _EVALUATION_STEPS = 100_000
 """An evaluation episode is cut off here, so that a task with no time limit cannot hang it."""
@@ -26,39 +26,12 @@ class Policies:
     """The policies of `count` runs: observations go in, the policy's actions come out."""
 
     def __init__(self, task: TaskInfo, settings: PPOSettings, count: int, device: str) -> None:
-        space: Any = task.observation_space
+        space = task.observation_space
         self.actions = Actions(task.action_space)
         self.architecture = Architecture(settings, space, self.actions)
         self.networks = make_networks(self.architecture, settings, count, device)
         self.fields = objective.ACTION + self.actions.size
-        self.input_type = np.uint8 if self.architecture.kind == "pixels" else np.float32
-        self.flatten = None if self.architecture.shared else Flattener(space)
-        self._highest_code = space.high.ravel() if self.architecture.kind == "grid" else None
-        shape = (count, 1, self.architecture.input_size)
-        self.shift, self.gain = np.zeros(shape, np.float32), np.ones(shape, np.float32)
-        self.limit = np.full(shape, np.inf, np.float32)
-        self.normalising = False
-
-    def normalise(self, run: int, which: Any, mean: Any, variance: Any) -> None:
-        """From now on, standardise and clip the inputs that `which` marks."""
-        self.normalising |= bool(which.any())
-        self.shift[run] = np.where(which, mean, 0)
-        self.gain[run] = np.where(which, 1 / np.sqrt(variance + 1e-8), 1)
-        self.limit[run] = np.where(which, _CLIP, np.inf)
-
-    def encode(self, observations: Any, inputs: NDArray[Any]) -> None:
-        """Write the networks' inputs, [runs, envs, size], for observations [runs * envs, ...]."""
-        flat = observations if self.flatten is None else self.flatten(observations)
-        flat = flat.reshape(inputs.shape)
-        if self._highest_code is not None:
-            # The kernels index a table by these codes, and check no bounds.
-            flat = np.minimum(flat, self._highest_code)
-            inputs[:] = flat if flat.dtype.kind == "u" else np.maximum(flat, 0)
-        elif self.normalising:
-            scaled = (flat - self.shift) * self.gain
-            np.minimum(np.maximum(scaled, -self.limit), self.limit, out=inputs)
-        else:
-            inputs[:] = flat
+        self.scaling = Scaling(space, self.architecture, count)
 
     def act(
         self,
@@ -77,10 +50,8 @@ class Policies:
 
     def arrays(self, run: int) -> dict[str, NDArray[Any]]:
         """Return what `Policy` needs to act as this run does."""
-        parts = {"weights": self.networks.weights, "shift": self.shift, "gain": self.gain}
-        return {
-            name: values[run].copy() for name, values in (parts | {"limit": self.limit}).items()
-        }
+        weights, scaling = self.networks.weights[run], self.scaling.table[run]
+        return {"weights": weights.copy(), "scaling": scaling.copy()}
 
 
 class Policy:
@@ -90,11 +61,7 @@ class Policy:
         self._setup, self._task = setup, describe(setup.task)
         self._policies = policies = Policies(self._task, PPOSettings(**setup.agent), 1, device)
         policies.networks.set_state(0, {"weights": arrays["weights"]})
-        policies.shift[0], policies.gain[0] = arrays["shift"], arrays["gain"]
-        policies.limit[0], policies.normalising = (
-            arrays["limit"],
-            np.isfinite(arrays["limit"]).any(),
-        )
+        policies.scaling.table[0] = arrays["scaling"]
         self._rng = np.random.default_rng(derive_seeds(setup.seed, "evaluation actions"))
 
     def __call__(self, observation: Any, greedy: bool = False) -> Any:
@@ -104,11 +71,11 @@ class Policy:
 
     def _act(self, observations: Any, envs: int, greedy: bool) -> NDArray[Any]:
         policies, shape = self._policies, self._policies.architecture
-        inputs = np.empty((1, envs, shape.input_size), policies.input_type)
+        inputs = np.empty((1, envs, shape.input_size), policies.scaling.dtype)
         outputs = np.empty((1, shape.output_size, envs), np.float32)
         samples = np.empty((1, envs, policies.fields), np.float32)
         noise = policies.actions.noise(self._rng, 1, envs)
-        policies.encode(observations, inputs)
+        policies.scaling.encode(observations, inputs)
         runs, rows = np.arange(1), np.arange(envs)[None]
         policies.act(runs, inputs[0], rows, noise, greedy, outputs, samples)
         return policies.actions.for_task(samples[0, :, objective.ACTION :])

@@ -48,7 +48,7 @@ class Sampler:
         self._ended = np.zeros(runs * self._num_envs, bool)
         self._parked: dict[int, Any] = {}
         shape, block = policies.architecture, (runs, self._num_envs)
-        self._inputs = np.zeros((horizon + 1, *block, shape.input_size), policies.input_type)
+        self._inputs = np.zeros((horizon + 1, *block, shape.input_size), policies.scaling.dtype)
         self.inputs = self._inputs.reshape(-1, shape.input_size)
         """What the networks saw in the latest rollout, a row for each observation."""
         self._rows = np.arange(len(self.inputs)).reshape(horizon + 1, *block)
@@ -98,11 +98,11 @@ class Sampler:
         for inputs, rows, noise, outputs, samples, actions in zip(
             self._inputs, self._rows, self._noise, self._outputs, self._samples, drawn, strict=False
         ):
-            policies.encode(seen[-1], inputs)
+            policies.scaling.encode(seen[-1], inputs)
             policies.act(runs, self.inputs, rows, noise, False, outputs, samples)
             steps.append(self._envs.step(policies.actions.for_task(actions)))
             seen.append(steps[-1].observations)
-        policies.encode(seen[-1], self._inputs[-1])
+        policies.scaling.encode(seen[-1], self._inputs[-1])
         values = self._values(runs)
 
         _, *streams, step_infos = zip(*steps, strict=True)
