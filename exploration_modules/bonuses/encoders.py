@@ -15,6 +15,7 @@ from exploration_modules.bonuses.tables import Keys, hash_rows, join
 from exploration_modules.spaces import (
     Flattener,
     as_rows,
+    bounded,
     channels_first,
     is_image,
     leaf_arrays,
@@ -28,9 +29,31 @@ _MOST_SYMBOLS = 256
 _ASINH_REACH = 8  # histograms tell unbounded values apart up to sinh(8), about 1,500
 
 
+def picture_shape(space: Space[Any]) -> tuple[int, int, int] | None:
+    """Return [channels, rows, columns] of an image, in either layout, or of a plain 2-d Box."""
+    shape = space.shape or ()
+    if is_image(space):
+        return (
+            (shape[0], shape[1], shape[2])
+            if channels_first(space)
+            else (shape[2], shape[0], shape[1])
+        )
+    if isinstance(space, spaces.Box) and len(shape) == 2 and min(shape) > 1:
+        return 1, shape[0], shape[1]
+    return None
+
+
+def as_pictures(space: Space[Any], values: NDArray[Any]) -> NDArray[Any]:
+    """View values [n, ...] of a space with a `picture_shape` as [n, channels, rows, columns]."""
+    if not is_image(space):
+        return values[:, None]
+    return values if channels_first(space) else np.moveaxis(values, -1, 1)
+
+
 def is_photo(space: Space[Any]) -> bool:
     """Return whether the space is a picture of pixels, not a small grid of symbols."""
-    return is_image(space) and space.shape is not None and sorted(space.shape)[1] >= 36
+    shape = picture_shape(space)
+    return bool(shape and min(shape[1:]) >= 36 and (is_image(space) or space.dtype == np.uint8))
 
 
 def _is_float(space: Space[Any]) -> bool:
@@ -38,13 +61,14 @@ def _is_float(space: Space[Any]) -> bool:
 
 
 class _Photo:
-    """Shrinks pictures by averaging, to channels first. Of a stack of frames, keeps the newest."""
+    """Shrinks pictures by averaging, to channels first. Of 4 stacked frames, keeps the newest."""
 
     def __init__(self, space: spaces.Box, side: int) -> None:
         self._space = space
-        self._first = channels_first(space)
-        channels, rows, columns = space.shape if self._first else np.roll(space.shape, 1).tolist()
-        self._stacked = self._first and channels != 3
+        shape = picture_shape(space)
+        assert shape
+        channels, rows, columns = shape
+        self._stacked = channels == 4 and channels_first(space) and space.dtype == np.uint8
         self._factor = math.ceil(max(rows, columns) / side)
         self.shape = (
             1 if self._stacked else channels,
@@ -53,13 +77,13 @@ class _Photo:
         )
         self.size = math.prod(self.shape)
         low, high = float(space.low.min()), float(space.high.max())
-        known = bool(not Flattener(spaces.Box(low, high, (), np.float64)).unbounded[0])
+        known = bounded(space).all()
         self.unbounded = np.full(self.size, not known)
         self._low, self._span = (low, high - low or 2) if known else (-1, 2)
 
     def __call__(self, pictures: NDArray[Any]) -> NDArray[np.float32]:
         as_rows(self._space, pictures[:0])
-        pictures = pictures if self._first else np.moveaxis(pictures, -1, 1)
+        pictures = as_pictures(self._space, pictures)
         pictures = pictures[:, -1:] if self._stacked else pictures
         (_, rows, columns), factor = self.shape, self._factor
         total = np.zeros((len(pictures), *self.shape), np.float32)
@@ -74,14 +98,17 @@ class _Photo:
 class Features(Fixed):
     """Values of any space as float32 [n, size], mostly within [-1, 1].
 
-    As `Flattener`, but photos shrink to at most `side` pixels a side. With `squash`, unbounded
-    entries pass through asinh: linear near 0, logarithmic far from it.
+    As `Flattener`, but photos come first and shrink to at most `side` pixels a side. With
+    `squash`, unbounded entries pass through asinh: linear near 0, logarithmic far from it.
     """
 
     def __init__(self, space: Space[Any], side: int = SMALL_SIDE, squash: bool = True) -> None:
         self._space = space
+        leaves = leaf_spaces(space)
+        self._order = sorted(range(len(leaves)), key=lambda place: not is_photo(leaves[place]))
         self._parts: list[_Photo | Flattener] = [
-            _Photo(leaf, side) if is_photo(leaf) else Flattener(leaf) for leaf in leaf_spaces(space)
+            _Photo(leaves[place], side) if is_photo(leaves[place]) else Flattener(leaves[place])
+            for place in self._order
         ]
         self.size: int = sum(part.size for part in self._parts)
         self.unbounded = np.concatenate([part.unbounded for part in self._parts])
@@ -91,7 +118,7 @@ class Features(Fixed):
 
     def __call__(self, values: Any) -> NDArray[np.float32]:
         arrays = leaf_arrays(self._space, values)
-        parts = [part(array) for part, array in zip(self._parts, arrays, strict=True)]
+        parts = [part(arrays[place]) for part, place in zip(self._parts, self._order, strict=True)]
         flat = parts[0] if len(parts) == 1 else np.concatenate(parts, axis=1)
         if len(self._squashed) == self.size:
             np.arcsinh(flat, out=flat)

@@ -80,7 +80,9 @@ class Network(_Tensors):
             pixels = math.prod(self._photo)
             picture = x[:, :pixels].reshape(-1, *self._photo)
             for _, _, stride in _CONVOLUTIONS:
-                picture = functional.conv2d(picture, *layers.pop(0), stride).relu_()
+                weight, bias = layers.pop(0)
+                weight = weight.to(memory_format=torch.channels_last)  # twice as fast on a CPU
+                picture = functional.conv2d(picture, weight, bias, stride).relu_()
             x = torch.cat([picture.flatten(1), x[:, pixels:]], dim=1)
         for layer in layers[:-1]:
             x = functional.linear(x, *layer).relu_()
@@ -153,7 +155,7 @@ class FixedInputs(Stateful):
         self._features = Features(space, _PHOTO_SIDE, squash)
         self.device = device
         self.size = self._features.size
-        shapes = Features(leaf_spaces(space)[0], _PHOTO_SIDE).photo_shapes
+        shapes = self._features.photo_shapes
         self.photo = shapes[0] if shapes and min(shapes[0][1:]) >= 36 else None
 
     def network(self, sizes: Sequence[int], rng: np.random.Generator) -> Network:

@@ -7,10 +7,9 @@ from gymnasium import Space
 from numpy.typing import NDArray
 
 from exploration_modules.bonuses.density.base import Floats, SequentialDensity
-from exploration_modules.bonuses.encoders import Features, Symbols
+from exploration_modules.bonuses.encoders import Features, Symbols, as_pictures, picture_shape
 from exploration_modules.bonuses.state import Fixed
 from exploration_modules.bonuses.tables import KeyIndex, mix, with_room
-from exploration_modules.spaces import channels_first, is_image
 
 # (rows, columns) to each pixel of the context: left, above, above left, above right.
 _NEIGHBOURS = ((0, -1), (-1, 0), (-1, -1), (-1, 1))
@@ -24,9 +23,10 @@ class _Contexts(Fixed):
         assert space.shape is not None
         photos = Features(space).photo_shapes
         self._pixels = np.arange(len(sizes))
-        grid = self._pixels.reshape(photos[0] if photos else space.shape)
-        channel_axis = 0 if photos or channels_first(space) else 2
-        grid = np.moveaxis(grid, channel_axis, 0)
+        if photos:
+            grid = self._pixels.reshape(photos[0])
+        else:
+            grid = as_pictures(space, self._pixels.reshape(1, *space.shape))[0]
         # Beyond the edge lies one extra pixel, which is always 0.
         padded = np.pad(grid, ((0, 0), (1, 1), (1, 1)), constant_values=len(sizes))
         self._neighbours = np.empty((len(_NEIGHBOURS), len(sizes)), np.intp)
@@ -58,7 +58,7 @@ class CTS(SequentialDensity):
 
     @classmethod
     def check(cls, space: Space[Any], settings: Any) -> None:
-        if not is_image(space):
+        if not picture_shape(space):
             raise ValueError(
                 "density cts needs the state to be one image, and inputs: state; "
                 "use histogram or neural"

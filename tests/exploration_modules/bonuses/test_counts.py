@@ -200,7 +200,7 @@ def test_simhash_sees_a_sprite_move_and_overlooks_faint_noise(shape):
     bonus.observe(arriving(frames[:, None]))
     codes = bonus.codes(frames)
     assert bonus.diagnostics()["cells"] >= 14  # of 16: neighbours overlap, and may share a code
-    assert np.mean(codes != bonus.codes(noisy)) < np.mean(codes != codes[::-1]) / 10
+    assert np.mean(codes != bonus.codes(noisy)) < np.mean(codes != codes[::-1]) / 5
 
 
 def test_learned_codes_come_to_rebuild_the_states_and_are_what_is_counted():

@@ -225,9 +225,13 @@ def test_the_trainer_takes_the_steps_of_torchs_adam():
     torch.testing.assert_close(network.tensors, twin.tensors)
 
 
-@pytest.mark.parametrize("shape", [(4, 84, 84), (210, 160, 3), (40, 400, 1)])
-def test_photos_of_any_layout_can_lie_beside_other_parts(shape):
-    space = spaces.Tuple((spaces.Discrete(3), spaces.Box(0, 255, shape, np.uint8)))
-    states = np.zeros((3, 1), int), np.random.default_rng(0).integers(256, size=(3, 1, *shape))
-    batch = Transitions(states, states[0], states, np.zeros((3, 1), bool))
-    assert len(np.unique(unscaled("rnd", space).observe(batch))) == 3
+@pytest.mark.parametrize("shape", [(4, 84, 84), (210, 160, 3), (40, 400, 1), (84, 84)])
+@pytest.mark.parametrize("order", [1, -1])
+def test_photos_of_any_layout_can_lie_beside_other_parts(shape, order):
+    space = spaces.Tuple((spaces.Discrete(3), spaces.Box(0, 255, shape, np.uint8))[::order])
+    zeros = np.zeros((3, 1), int)
+    states = (zeros, np.random.default_rng(0).integers(256, size=(3, 1, *shape)))[::order]
+    bonus = unscaled("rnd", space)
+    assert len(np.unique(bonus.observe(Transitions(states, zeros, states, zeros)))) == 3
+    convolves = bonus._distillation.target.tensors[0].ndim == 4
+    assert convolves == (shape[0] != 40)  # that one is too thin, once shrunk
