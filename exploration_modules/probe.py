@@ -138,8 +138,7 @@ def _play(
 
 def _goal_worth(task: TaskInfo, largest: float, density: float, returns: list[float]) -> float:
     """Return about how much reward a good policy gains within the agent's horizon."""
-    ppo = task.agent_defaults.get("ppo", {})
-    if ppo.get("normalise_rewards") or ppo.get("clip_rewards"):
+    if task.agent_defaults.get("ppo", {}).get("clip_rewards"):
         return 1.0
     if task.mdp is not None:
         return float(task.mdp.rewards.max())

@@ -6,11 +6,21 @@ from typing import Any
 
 Table = Mapping[str, Mapping[str, Any]]
 
+_COUNTS = ("count", "simhash", "pseudo-count")
+_FADING = ("rnd", "next-state", "icm", "disagreement", "noveld")
+_LASTING = ("ride", "e3b", "re3", "ngu")
+
 
 @dataclass(frozen=True)
 class Defaults:
+    """Settings by algorithm and by bonus, over their own defaults."""
+
     agent: Table = field(default_factory=dict)
     bonus: Table = field(default_factory=dict)
+
+
+def _each(names: tuple[str, ...], **settings: Any) -> dict[str, Mapping[str, Any]]:
+    return dict.fromkeys(names, settings)
 
 
 MOUNTAIN_CAR = Defaults()
@@ -20,5 +30,37 @@ SWINGUP = Defaults()
 DEEP_SEA = Defaults()
 CONTINUING = Defaults()
 POINT_MAZE = Defaults()
-MINIGRID = Defaults()
-ATARI = Defaults()
+
+# Success pays under 1 and ends the episode, so a bonus of more than about 0.005 a step makes the
+# agent avoid it. The other bonuses' scales keep what they pay a random policy near the count's.
+MINIGRID = Defaults(
+    agent={"ppo": {"hidden": [128], "entropy": 0.001}},
+    bonus=_each(_COUNTS, scale=0.005, gate="first-visit")
+    | {"simhash": {"scale": 0.005, "gate": "first-visit", "bits": 64}}
+    | _each(_FADING, scale=0.1)
+    | _each(_LASTING, scale=0.03),
+)
+
+# PPO and RND follow Burda et al. (2018) for 32 environments, whose advantage of 2 parts task to 1
+# part bonus is a scale of 0.5. The counts' scale is that of Bellemare et al. (2016) for A3C.
+ATARI = Defaults(
+    agent={
+        "ppo": {
+            "num_envs": 32,
+            "minibatch": 1024,
+            "hidden": [512],
+            "lr": 1e-4,
+            "gamma": 0.999,
+            "bonus_episodic": False,
+            "clip": 0.1,
+            "entropy": 0.001,
+            "clip_rewards": True,
+            "normalise_rewards": False,
+        },
+        "rllib-ppo": {"hidden": [512], "lr": 1e-4, "clip": 0.1, "entropy": 0.001},
+        "rllib-dqn": {"hidden": [512], "lr": 1e-4, "buffer": 30_000},
+    },
+    bonus=_each(_COUNTS, scale=0.01)
+    | {"simhash": {"scale": 0.01, "bits": 256}}
+    | _each(_FADING, scale=0.5, hidden=512, features=512, lr=1e-4),
+)
