@@ -142,6 +142,7 @@ def main() -> None:
         "1 task, 4 seeds": {"seeds": 4},
         "1 task, 250 seeds": {"seeds": 250, "confirm": 250},
         "20 tasks, 12 seeds": {"seeds": 12, "confirm": 14, "tasks": list(map(str, range(20)))},
+        "100 tasks, 2 seeds": {"seeds": 2, "confirm": 6, "tasks": list(map(str, range(100)))},
     }
     for label, shape in shapes.items():
         with tempfile.TemporaryDirectory() as scratch:

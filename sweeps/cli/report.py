@@ -14,7 +14,9 @@ def report(
     ],
     out: Annotated[
         Path | None,
-        typer.Option(help="Where to write it. Default, for one local sweep: DIR/report."),
+        typer.Option(
+            help="Where to write it. Default, for one local sweep: DIR/report, with runs.csv."
+        ),
     ] = None,
 ) -> None:
     """Rebuild the report of a sweep, finished or not, or of several sweeps together."""
@@ -27,6 +29,7 @@ def report(
 
     distinct = {folder.location: folder for folder in map(Folder, folders)}
     results = [SweepResult(folder) for folder in distinct.values()]
+    in_place = out is None
     if out is None:
         home = results[0].folder.path
         if len(results) > 1 or home is None:
@@ -35,6 +38,8 @@ def report(
         out = home / "report"
     try:
         write_report(results, out)
+        if in_place:
+            results[0].write_tables()
     except OSError as error:
         raise InputError(f"cannot write the report to {out}: {error}") from error
     console = Console()

@@ -1,6 +1,7 @@
 """Warnings about a task's runs, in plain words, each with what to do about it."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -9,12 +10,12 @@ import numpy as np
 
 from sweeps.records import RunRecord
 from sweeps.report import words
-from sweeps.report.entries import FINAL_RETURN, Entry, Task, Trial, average
+from sweeps.report.entries import FINAL_RETURN, FIRST_REWARD, Entry, Task, average
 
 EDGE = 0.1
 """A value within this share of a range's end is on its edge."""
 DROWNING = 10
-"""A bonus this many times the best run's task reward drowns it, unless every run is solved."""
+"""A bonus this many times the best setting's task reward drowns it, unless every run is solved."""
 FINE_SHARE = 0.5
 """A hash is too fine if more than this share of steps lands in a cell never seen before."""
 COARSE_CELLS = 16
@@ -32,7 +33,6 @@ def cautions(task: Task) -> list[Caution]:
     ended = [run for run in task.all_runs if run.status != "failed"]
     rewarded = any(run.first_reward_step is not None for run in ended)
     flat = len({run.final_return for run in ended}) < 2
-    reward = max((_late(trial.finished, "reward") for trial in _trials(task)), default=0.0)
     entries = [entry for entry in task.entries if entry.finished]
     found = [
         Caution(
@@ -45,8 +45,8 @@ def cautions(task: Task) -> list[Caution]:
         ),
         Caution(
             "The bonus drowns the reward",
-            [case for entry in entries for case in _drowning(entry, task, reward)],
-            "The agent earns more by exploring than by doing the task. Try a smaller scale.",
+            list(_drowned(task)),
+            "Exploring may be worth more to the agent than doing the task. Try a smaller scale.",
         ),
         Caution(
             "The hash is too fine",
@@ -60,15 +60,11 @@ def cautions(task: Task) -> list[Caution]:
         ),
         Caution(
             "The best value is on the edge of its range",
-            [case for entry in entries if rewarded or not flat for case in _edges(entry)],
+            _on_edges(entries) if rewarded or not flat else [],
             "A better one may lie beyond. Widen the range and run again: finished runs are kept.",
         ),
     ]
     return [caution for caution in found if caution.cases]
-
-
-def _trials(task: Task) -> list[Trial]:
-    return [trial for entry in task.entries for trial in entry.trials if trial.finished]
 
 
 def _late(runs: Sequence[RunRecord], name: str) -> float:
@@ -78,21 +74,28 @@ def _late(runs: Sequence[RunRecord], name: str) -> float:
     return float(np.nan_to_num(average(np.abs(np.concatenate(late)))))
 
 
-def _drowning(entry: Entry, task: Task, reward: float) -> Iterator[str]:
-    """`reward` is the most task reward per step that any setting earned late in its runs."""
-    bonus = _late(entry.finished, "bonus")
-    if not reward or bonus <= reward:
-        return
-    unsolved = 1.0
-    if task.solved is not None:
-        unsolved = float(np.mean(FINAL_RETURN.values(entry.finished, task) <= task.solved))
-    found = np.mean([run.first_reward_step is not None for run in entry.finished])
-    found_and_left = task.solved is not None and unsolved + found > 1.5
-    if found_and_left or (unsolved and bonus > DROWNING * reward):
-        yield (
-            f"{entry.name} still pays {words.number(bonus, 2)} a step at the end, "
-            f"{words.number(bonus / reward, 2)} times the task reward of the best setting."
-        )
+def _unsolved(runs: Sequence[RunRecord], task: Task) -> float:
+    """Return the share of runs that did not solve the task; all, if it has no threshold."""
+    threshold = math.inf if task.solved is None else task.solved
+    return float(np.mean(FINAL_RETURN.values(runs, task) <= threshold))
+
+
+def _drowned(task: Task) -> Iterator[str]:
+    """Sparse rewards are outpaid by any bonus until they are learned, so size alone is no proof."""
+    trials = [trial.finished for e in task.entries for trial in e.trials if trial.finished]
+    reward = max((_late(runs, "reward") for runs in trials), default=0)
+    episode = max((abs(run.final_return or 0) for runs in trials for run in runs), default=0)
+    learnable = task.solved is None or any(_unsolved(runs, task) < 1 for runs in trials)
+    for entry in (entry for entry in task.entries if entry.finished):
+        bonus, unsolved = _late(entry.finished, "bonus"), _unsolved(entry.finished, task)
+        early = np.mean(FIRST_REWARD.values(entry.finished, task) < task.steps / 2)
+        found_and_left = task.solved is not None and early > 0.5 and unsolved > 0.5
+        outpaid = learnable and unsolved > 0 and bonus > DROWNING * reward > 0
+        if (found_and_left and bonus > reward) or outpaid or bonus > episode > 0:
+            yield (
+                f"{entry.name} still pays {words.number(bonus, 2)} a step at the end, where the "
+                f"best setting earns {words.number(reward, 2)} a step from the task."
+            )
 
 
 def _diagnostic(entry: Entry, name: str) -> float:
@@ -120,6 +123,14 @@ def is_number(value: Any) -> bool:
     return isinstance(value, int | float) and not isinstance(value, bool)
 
 
+def _on_edges(entries: Sequence[Entry]) -> list[str]:
+    methods = defaultdict(list)
+    for entry in entries:
+        for choice in _edges(entry):
+            methods[choice].append(entry.name)
+    return [f"{words.listed(names)} chose {choice}." for choice, names in methods.items()]
+
+
 def _edges(entry: Entry) -> Iterator[str]:
     for name, dimension in entry.space.items() if entry.search else ():
         values, best = dimension["values"], entry.point.get(name)
@@ -131,7 +142,7 @@ def _edges(entry: Entry) -> Iterator[str]:
         margin = 0 if dimension["kind"] == "choice" else EDGE
         if place >= 1 - margin or (place <= margin and low != 0):  # nothing lies below "off"
             yield (
-                f"{entry.name} chose {name} {words.setting(best)}, at the "
+                f"{name} {words.setting(best)}, at the "
                 f"{'top' if place > 0.5 else 'bottom'} of "
-                f"{words.setting(low)} to {words.setting(high)}."
+                f"{words.setting(low)} to {words.setting(high)}"
             )

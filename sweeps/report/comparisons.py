@@ -114,9 +114,10 @@ class Comparison:
         )
         return min(chances, default=Estimate())
 
-    def all_tie(self, measure: Measure) -> bool:
-        """Whether, task by task, every run of every method scored the same."""
-        by_task = zip(*(self.known_scores(measure, name) for name in self.scored), strict=True)
+    def all_tie(self, measure: Measure, names: Sequence[str] = ()) -> bool:
+        """Whether, task by task, every run of these methods, or else of all, scored the same."""
+        each = (self.known_scores(measure, name) for name in names or self.scored)
+        by_task = zip(*each, strict=True)
         return all(np.unique(np.hstack(scores)).size < 2 for scores in by_task)
 
     def contests(self, weight: float) -> dict[Measure, Contest]:

@@ -61,18 +61,24 @@ class Table:
             # The braces keep a leading [ or * from being read as an argument of the \\ before.
             return " & ".join(f"{{{style}{latex_text(cell)}}}" for cell in cells) + r" \\"
 
-        columns = "".join("l" if title in self.text_columns else "r" for title in self.titles)
-        lines = [rf"\begin{{tabular}}{{@{{}}{columns}@{{}}}}", r"\toprule", line(self.titles)]
-        lines.append(r"\midrule")
-        for row in self.rows:
-            lines.append(line(cell.text for cell in row.values()))
-            if any(cell.note for cell in row.values()):
+        titles = [title for title in self.titles if title != "Median"]  # to fit a page's width
+        aligned = dict.fromkeys(self.text_columns, "l") | {"Cause": "p{5cm}"}
+        columns = "".join(aligned.get(title, "r") for title in titles)
+        lines = [
+            rf"\begin{{tabular}}{{@{{}}{columns}@{{}}}}",
+            r"\toprule",
+            line(titles),
+            r"\midrule",
+        ]
+        for cells in ([row[title] for title in titles] for row in self.rows):
+            lines.append(line(cell.text for cell in cells))
+            if any(cell.note for cell in cells):
                 lines[-1] += "[-2pt]"
-                lines.append(line((cell.note for cell in row.values()), r"\scriptsize ") + "[2pt]")
-        return "\n".join([r"% Needs \usepackage{booktabs}.", *lines, r"\bottomrule", _END])
+                lines.append(line((cell.note for cell in cells), r"\scriptsize ") + "[2pt]")
+        opening = [r"% Needs \usepackage{booktabs}.", r"{\small\setlength{\tabcolsep}{4pt}%"]
+        return "\n".join([*opening, *lines, r"\bottomrule", r"\end{tabular}}", ""])
 
 
-_END = "\\end{tabular}\n"
 _LATEX = {character: "\\" + character for character in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
@@ -89,8 +95,8 @@ _ACCENTS = "\u0300\u0301\u0302\u0303\u0308\u030a\u030c\u0327"
 def _latex_character(character: str) -> str:
     if character.isascii() or character in "ßæÆøØœŒłŁ":
         return _LATEX.get(character, character)
-    letter, *accents = unicodedata.normalize("NFD", character)
-    if ord(character) < 0x180 and letter.isascii() and accents[0] in _ACCENTS:
+    parts = unicodedata.normalize("NFD", character)
+    if ord(character) < 0x180 and parts[0].isascii() and parts[1] in _ACCENTS:
         return character
     if character in "αβγδεζηθικλμνξπρστυφχψω":
         return f"$\\{unicodedata.name(character).split()[-1].lower().replace('lamda', 'lambda')}$"

@@ -23,6 +23,8 @@ from sweeps.store.tables import to_csv
 
 MOST_DRAWN = 12
 """Figures show at most this many methods: the baselines, then the best."""
+MOST_ILLUSTRATED = 24
+"""A task's figures take a second to draw. Tasks past this many get the learning curves only."""
 WRITTEN = ".written"
 """Lists the report's files, so that a rebuild can remove those it no longer has, and no others."""
 
@@ -78,14 +80,21 @@ def _drawn(comparison: Comparison, pens: Pens) -> Pens:
     return {name: pens[name] for name in comparison.scored if name in best}
 
 
-def _section(comparison: Comparison, slug: str, pens: Pens, files: _Files) -> dict[str, Any]:
+def _section(
+    comparison: Comparison, slug: str, pens: Pens, files: _Files, brief: bool
+) -> dict[str, Any]:
     drawn, task, objective = _drawn(comparison, pens), comparison.tasks[0], comparison.objective
     made = {"results": tables.results(comparison)}
     if not comparison.across:
         made["search"] = tables.search(task, objective)
         made["importance"] = tables.importances(task, objective)
     drawings = _ACROSS_FIGURES if comparison.across else _TASK_FIGURES
+    figures = {
+        name: draw(comparison, drawn) if drawn and (name == "learning" or not brief) else None
+        for name, draw in drawings.items()
+    }
     return {
+        "brief": brief,
         "slug": slug,
         "comparison": comparison,
         "task": None if comparison.across else task,
@@ -94,8 +103,7 @@ def _section(comparison: Comparison, slug: str, pens: Pens, files: _Files) -> di
         "hidden": len(comparison.scored) - len(drawn),
         "tables": {name: files.table(f"tables/{slug}-{name}", made[name]) for name in made},
         "figures": {
-            name: files.figure(f"figures/{slug}-{name}", draw(comparison, drawn) if drawn else None)
-            for name, draw in drawings.items()
+            name: files.figure(f"figures/{slug}-{name}", figures[name]) for name in figures
         },
     }
 
@@ -105,10 +113,11 @@ def _render(results: Sequence[SweepResult]) -> dict[str, bytes]:
     tasks = [comparison.tasks[0] for comparison in comparisons if not comparison.across]
     entries = [entry for task in tasks for entry in task.entries]
     pens = canvas.pens({entry.name: entry.bonus == "none" for entry in entries})
+    past_limit = {task.name for task in tasks[MOST_ILLUSTRATED:]}
     with canvas.styled():
         sections = [
-            _section(comparison, slug, pens, files)
-            for comparison, slug in zip(comparisons, _slugs(comparisons), strict=True)
+            _section(c, slug, pens, files, brief=not c.across and c.tasks[0].name in past_limit)
+            for c, slug in zip(comparisons, _slugs(comparisons), strict=True)
         ]
     files.table("summary", tables.summary(comparisons))
     files.contents["summary.csv"] = to_csv(tables.summary_frame(comparisons))

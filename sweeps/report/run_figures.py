@@ -149,9 +149,9 @@ def exploration(comparison: Comparison, pens: Pens) -> Figure | None:
 
 
 def visits(comparison: Comparison, pens: Pens) -> Figure | None:
-    """Where each method's runs spent their steps, on one logarithmic colour scale."""
+    """Where each method's runs spent their steps. A plain mean would show only the widest run."""
     maps = {
-        entry.name: np.mean(seen, axis=0)
+        entry.name: np.expm1(np.log1p(seen).mean(axis=0))
         for entry in _entries(comparison, pens)
         if (seen := [run.visits for run in entry.finished if run.visits])
     }

@@ -1,5 +1,6 @@
 """Figures of the search. Each function returns None where there is nothing to draw."""
 
+import itertools
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -10,7 +11,6 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
-from matplotlib.ticker import FixedLocator
 
 from sweeps.analysis.estimates import Floats, normalise
 from sweeps.report import canvas, words
@@ -43,6 +43,8 @@ def _side(entry: Entry, name: str) -> tuple[list[str], Callable[[Any], int]]:
     if not name:
         return [""], lambda value: 0
     kind, values = entry.space[name]["kind"], list(entry.space[name]["values"])
+    if kind == "int" and values[1] - values[0] < MOST_CELLS:
+        kind, values = "choice", list(range(values[0], values[1] + 1))
     numeric = all(map(is_number, values))
     if kind == "choice" and not (numeric and len(values) > MOST_CELLS):
         values = sorted(values) if numeric else values
@@ -74,7 +76,7 @@ def _heat_map(
         if trial is entry.best:
             corner = (cell[1] - 0.47, cell[0] - 0.45)
             axes.add_patch(Rectangle(corner, 0.94, 0.9, fill=False, ec="#e69f00", lw=2, zorder=3))
-    write: Callable[[float], str] = partial(words.fixed, places=words.decimals(among.tolist()))
+    write: Callable[[float], str] = partial(words.fixed, places=words.decimals([abs(among).max()]))
     image = np.full((len(rows), len(columns), 4), (0.94, 0.945, 0.957, 1.0))
     for (row, column), trials in cells.items():
         means = np.array([_mean(trial, measure, task) for trial in trials])
@@ -83,6 +85,7 @@ def _heat_map(
             shade = float(normalise(value := average(means), among))
             shade = 1 - shade if measure.is_time and np.ptp(among) else shade
             text = words.time_to(value, task.steps) if measure.is_time else write(value)
+            text += "*" * bool(np.isnan(means).any())
             image[row, column] = colormaps["Blues"](0.06 + 0.8 * shade)
         colour = "white" if shade > 0.6 else canvas.INK
         size = min(8.5, 105 * room / len(columns) / len(text))
@@ -120,42 +123,59 @@ def _numeric(entry: Entry) -> list[str]:
     return [name for name, d in entry.space.items() if all(map(is_number, d["values"]))]
 
 
+def _number_line(axes: Axes, tried: Floats) -> Callable[[Floats], Floats]:
+    """Label the axis, and return where values lie on it: by logarithm if they span a decade."""
+    positive = tried[tried > 0]
+    logarithmic = tried.min() >= 0 and positive.size > 1 and positive[-1] >= 10 * positive[0]
+
+    def place(values: Floats) -> Floats:
+        # A value of 0, a common way to sweep "off", goes a decade below the smallest.
+        return np.log10(np.maximum(values, positive[0] / 10)) if logarithmic else values
+
+    marks = tried
+    if tried.size > 6 and logarithmic:
+        low, high = np.log10(positive[[0, -1]])
+        powers = np.arange(np.ceil(low - 0.2), high + 0.2, 1 + (high - low) // 6)
+        marks = np.append(tried[tried == 0], 10**powers)
+    if tried.size <= 6 or logarithmic:
+        axes.set_xticks(place(marks), [words.number(mark) for mark in marks])
+    return place
+
+
 def _against(
     axes: Axes, name: str, entries: Sequence[Entry], measure: Measure, task: Task, pens: Pens
 ) -> None:
     write = words.count if measure.is_time else None
     canvas.chart(axes, f"Mean {measure.label}", canvas.short(name), write)
-    tried: set[float] = set()
-    for entry in entries:
-        points = np.array([(t.point[name], _mean(t, measure, task)) for t in entry.search], float)
-        x, y = points[~np.isnan(points[:, 1])].T
-        tried.update(x)
-        pen = pens[entry.name]
+    finished = [[t for t in entry.search if t.state == "finished"] for entry in entries]
+    tried = np.unique([float(trial.point[name]) for trials in finished for trial in trials])
+    place = _number_line(axes, tried)
+    for entry, trials in zip(entries, finished, strict=True):
+        x = place(np.array([trial.point[name] for trial in trials], float))
+        y, pen = np.array([_mean(trial, measure, task) for trial in trials]), pens[entry.name]
         axes.plot(x, y, "o", color=pen["color"], alpha=0.6, markersize=4.5, markeredgewidth=0)
-        if entry.space[name]["kind"] == "choice" or len(entry.space) == 1:
-            best = np.min if measure.is_time else np.max
-            axes.plot(np.unique(x), [best(y[x == value]) for value in np.unique(x)], **pen)
+        chosen = {**(entry.best or trials[0]).point, name: None}
+        order = [i for i in np.argsort(x) if {**trials[i].point, name: None} == chosen]
+        axes.plot(x[order], y[order], **pen)
     for entry in task.entries:
         if entry.bonus == "none" and entry.name in pens and name not in entry.space:
             level = average(measure.capped(entry.finished, task))
             axes.axhline(level, color=pens[entry.name]["color"], linestyle="--", linewidth=1.2)
-    canvas.ticks(axes.xaxis, log=min(tried) > 0 and max(tried) >= 10 * min(tried))
-    if len(tried) <= 6:
-        axes.xaxis.set_major_locator(FixedLocator(sorted(tried)))
 
 
 def sensitivity(comparison: Comparison, pens: Pens) -> Figure | None:
-    """Each trial's score against its scale or, with no scale swept, the most swept number."""
+    """Each trial's score against each number that was swept, the scale first."""
     (task,), measures = comparison.tasks, _measures(comparison)
-    searched = _searched(comparison, pens)
-    names = [name for entry in searched for name in _numeric(entry)]
-    if not names:
+    sweeping: dict[str, list[Entry]] = defaultdict(list)
+    for entry in _searched(comparison, pens):
+        for name in _numeric(entry):
+            sweeping[name].append(entry)
+    if not sweeping:
         return None
-    name = "scale" if "scale" in names else max(names, key=names.count)
-    entries = [entry for entry in searched if name in _numeric(entry)]
-    shown = {e.name: pens[e.name] for e in task.entries if e.name in pens and e.bonus == "none"}
-    legend = shown | {entry.name: pens[entry.name] for entry in entries}
-    figure, axes = canvas.panels(len(measures), len(measures), 2.2, legend=legend)
-    for panel, measure in zip(axes, measures, strict=True):
-        _against(panel, name, entries, measure, task, pens)
+    shown = {entry.name for entries in sweeping.values() for entry in entries}
+    legend = {name: pens[name] for name in pens if name in shown or comparison.is_baseline(name)}
+    panels = list(itertools.product(sorted(sweeping, key=lambda name: name != "scale"), measures))
+    figure, axes = canvas.panels(len(panels), min(2, len(panels)), 2.2, legend=legend)
+    for panel, (name, measure) in zip(axes, panels, strict=True):
+        _against(panel, name, sweeping[name], measure, task, pens)
     return figure

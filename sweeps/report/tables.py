@@ -26,13 +26,15 @@ RANGE_GROUPS = 4
 def _estimate_cell(key: str, estimate: Estimate, write: Callable[[float], str]) -> Cell:
     value, low, high = estimate
     # Resampling equal scores gives an interval of no width, which would claim certainty.
-    note = f"{write(low)} to {write(high)}" if low < high else "no spread" if low == high else ""
+    flat = "no spread" if math.isfinite(low) else ""
+    note = f"{write(low)} to {write(high)}" if low < high else flat
     return Cell(write(value), note, {key: value, f"{key}_low": low, f"{key}_high": high})
 
 
 def _scores(comparison: Comparison, statistic: Statistic, measure: Measure, key: str) -> list[Cell]:
     column = [comparison.estimate(statistic, measure, name) for name in comparison.methods]
-    write = partial(words.fixed, places=words.decimals([end for e in column for end in e]))
+    means = [average(np.hstack(comparison.scores(measure, name))) for name in comparison.scored]
+    write = partial(words.fixed, places=words.decimals(means))  # the same for every statistic
     return [_estimate_cell(key, estimate, write) for estimate in column]
 
 
@@ -50,12 +52,12 @@ def _solved(comparison: Comparison, name: str) -> Cell:
 
 
 def _standing(comparison: Comparison, name: str) -> Cell:
-    text = ", ".join(standing(comparison, name))
-    data: dict[str, Any] = {"verdict": text}
+    marks = standing(comparison, name)
+    data: dict[str, Any] = {"verdict": ", ".join(marks)}
     for measure, finding in comparison.findings.items():
         data[f"p_{measure.key}"] = finding.p_baseline.get(name)
         data[f"p_{measure.key}_needed"] = finding.level
-    return Cell(text, data=data)
+    return Cell("".join(marks[:1]), ", ".join(marks[1:]), data)
 
 
 def _method(name: str, note: str = "") -> Cell:
@@ -141,7 +143,8 @@ def summary_frame(comparisons: Sequence[Comparison]) -> pd.DataFrame:
             "phase": [entry.headline and entry.headline.phase for entry in entries],
         }
     )
-    chosen = pd.DataFrame([entry.runs[0].settings if entry.runs else {} for entry in entries])
+    # As objects, or whole numbers would turn into floats wherever a method lacks the setting.
+    chosen = pd.DataFrame([e.runs[0].settings if e.runs else {} for e in entries], dtype=object)
     names = sorted(chosen.columns, key=lambda name: name.startswith("agent."))
     names = [name for name in names if name not in (*SUMMARY_COLUMNS, *source.columns)]
     return pd.concat([figures, chosen[names], source], axis="columns")

@@ -32,9 +32,9 @@ def _table(comparison: Comparison) -> Table:
         table.add_column(heading, justify="left" if left else "right", overflow="fold")
     for row in source.rows:
         cells = {title: _text(row[title].text) for title in titles}
-        for title in ("Method", "IQM"):
-            if row[title].note:
-                cells[title] = Text("\n").join([cells[title], _text(row[title].note, "dim")])
+        for title in {"Method", "IQM", "Verdict"} & set(titles):
+            notes = [_text(note, "dim") for note in row[title].note.split(", ") if note]
+            cells[title] = Text("\n").join([cells[title], *notes])
         table.add_row(*cells.values())
     return table
 
@@ -51,6 +51,8 @@ def show(comparisons: Sequence[Comparison], console: Console) -> None:
         for line in found.details:
             console.print(_text(line))
         for caution in [] if comparison.across else cautions(comparison.tasks[0]):
-            console.print(_text(f"{caution.title}. {' '.join(caution.cases)}", "yellow"))
+            said = caution.title.lower() in found.headline
+            line = caution.advice if said else f"{caution.title}. {' '.join(caution.cases)}"
+            console.print(_text(line, "yellow"))
     for line in caveats(comparisons):
         console.print(_text(line, "yellow"))

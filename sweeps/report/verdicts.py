@@ -7,7 +7,7 @@ from sweeps.analysis import estimates
 from sweeps.analysis.verdict import Finding
 from sweeps.report import words
 from sweeps.report.comparisons import Comparison
-from sweeps.report.entries import FIRST_REWARD, Measure
+from sweeps.report.entries import FINAL_RETURN, FIRST_REWARD, Measure
 
 MOST_SEEDS = 1000
 """A gap that needs more seeds than this is called too small to settle."""
@@ -28,7 +28,7 @@ def verdict(comparison: Comparison) -> Verdict:
         return Verdict("No verdict yet: the sweep is unfinished.")
     decided = any(f.winner or f.beat_baseline for f in comparison.findings.values())
     details = [
-        *(line for measure in comparison.findings for line in _gains(comparison, measure)),
+        *_gains(comparison),
         *_what_would_settle(comparison),
         *_failures(comparison),
     ]
@@ -74,27 +74,37 @@ def _figures(comparison: Comparison, measure: Measure, names: Sequence[str]) -> 
     return " to ".join(dict.fromkeys(ends))
 
 
-def _gains(comparison: Comparison, measure: Measure) -> Iterator[str]:
-    finding = comparison.findings[measure]
-    kind = "median step" if measure.is_time else "mean"
+def _contrast(
+    comparison: Comparison, measure: Measure, names: Sequence[str], rivals: Sequence[str]
+) -> str:
+    kind = "median step" if measure.is_time else f"mean {measure.label}"
     kind = "mean normalised score" if comparison.across else kind
-    topic = words.capital(measure.label)
-    if finding.winner and finding.runner_up:
-        ours, theirs = (
-            _figures(comparison, measure, [name]) for name in (finding.winner, finding.runner_up)
-        )
-        yield (
-            f"{topic}: {finding.winner} beats every other method ({kind} {ours}, against "
-            f"{theirs} for the closest, {finding.runner_up})."
-        )
-    better = finding.beat_baseline
-    if better and better != [finding.winner]:
+    ours, theirs = (_figures(comparison, measure, side) for side in (names, rivals))
+    return f"{kind} {ours}, against {theirs}"
+
+
+def _gains(comparison: Comparison) -> Iterator[str]:
+    """Give each claim's figures. Methods that the headline has just named are not listed again."""
+    named: list[str] = []
+    for measure, finding in comparison.findings.items():
+        if finding.winner and finding.runner_up:
+            named = [finding.winner]
+            contrast = _contrast(comparison, measure, named, [finding.runner_up])
+            yield f"It beats every other method: {contrast} for the closest, {finding.runner_up}."
+        better = finding.beat_baseline
+        if not better or better == [finding.winner]:
+            continue
         baselines = list({other: None for name in better for other in comparison.baselines(name)})
-        yield (
-            f"{topic}: {words.verb(better, 'beats', 'beat')} the baseline ({kind} "
-            f"{_figures(comparison, measure, better)}, against "
-            f"{_figures(comparison, measure, baselines)})."
-        )
+        contrast = _contrast(comparison, measure, better, baselines)
+        if not named:
+            yield f"{words.capital(contrast)} for the baseline."
+        elif measure == comparison.objective:
+            yield f"{words.verb(better, 'beats', 'beat')} the baseline: {contrast}."
+        else:
+            again = "They also find" if better[1:] else "It also finds"
+            subject = again if better == named else words.verb(better, "finds", "find")
+            yield f"{subject} the reward sooner than the baseline: {contrast}."
+        named = better
 
 
 def _seeds(needed: float) -> int:
@@ -114,26 +124,37 @@ def _what_would_settle(comparison: Comparison) -> Iterator[str]:
         needed = _seeds(hopeful[nearest])
         alike = [name for name in hopeful if _seeds(hopeful[name]) == needed]
         yield (
-            f"{words.capital(label)}: {words.verb(list(hopeful), 'is', 'are')} ahead of the "
-            f"baseline, but luck could explain it. If the gap is real, about {needed} "
+            f"{words.verb(list(hopeful), 'is', 'are')} ahead of the baseline on {label}, "
+            f"but luck could explain it. If the gap is real, about {needed} "
             "confirmation seeds would settle it"
             + ("." if len(alike) == len(hopeful) else f" for {words.listed(alike)}.")
         )
     if level := [name for name in finding.seeds_to_beat_baseline if name not in hopeful]:
-        gain = words.verb(level, "shows", "show")
-        yield f"{words.capital(label)}: {gain} little or no gain over the baseline."
-    leader, second = finding.leader, finding.runner_up
-    if finding.winner or leader is None or second is None:
+        gain = words.verb(level, "gains", "gain")
+        yield f"{gain} little or nothing over the baseline on {label}."
+    # A method that leads only its baseline has had its answer above.
+    if not finding.winner and not (len(comparison.scored) == 2 and finding.leader in hopeful):
+        yield from _first_place(comparison, finding)
+
+
+def _first_place(comparison: Comparison, finding: Finding) -> Iterator[str]:
+    leader, second, objective = finding.leader, finding.runner_up, comparison.objective
+    if leader is None or second is None:
         return
-    if finding.seeds_to_win > MOST_SEEDS:
-        if len(comparison.scored) > 2 or not finding.p_baseline:
-            yield (
-                f"First place: {leader} has no lead over {second} that more seeds are likely "
-                "to confirm."
-            )
-    elif not (leader in hopeful and len(comparison.scored) == 2):
+    tied = [name for name in comparison.scored if comparison.all_tie(objective, [leader, name])]
+    if any(entry.failed for entry in comparison.methods[second]):
+        yield f"First place stays open, as the failed runs of {second} might have been the best."
+    elif len(tied) > 1:
+        faster = "" if objective != FINAL_RETURN else ", or the objective area_under_curve,"
         yield (
-            f"First place: {leader} is ahead of {second}. If that lead is real, about "
+            f"{words.listed(tied)} score the same in every run, so more seeds are unlikely to "
+            f"separate them. A harder task{faster} might."
+        )
+    elif finding.seeds_to_win > MOST_SEEDS:
+        yield f"For first place, {leader} and {second} are too close for more seeds to settle it."
+    else:
+        yield (
+            f"For first place, {leader} is ahead of {second}. If that lead is real, about "
             f"{_seeds(finding.seeds_to_win)} confirmation seeds would settle it."
         )
 

@@ -23,9 +23,12 @@ def number(value: float, digits: int = 3) -> str:
 
 
 def decimals(values: Sequence[float]) -> int:
-    """Return how many decimals give the largest of a column's values about three digits."""
-    largest = max((abs(value) for value in values if math.isfinite(value)), default=0) or 1
-    return max(0, 2 - math.floor(math.log10(largest * (10 if 0.5 <= largest < 1 else 1))))
+    """Return the decimals for a column: about three digits, and one more to tell the best apart."""
+    distinct = sorted({value for value in values if math.isfinite(value)})
+    largest = max(map(abs, distinct), default=0) or 1
+    places = max(0, 2 - math.floor(math.log10(largest * (10 if 0.5 <= largest < 1 else 1))))
+    best, finer = ({round(value, n) for value in distinct[-2:]} for n in (places, places + 1))
+    return places + (len(finer) > len(best))
 
 
 def fixed(value: float, places: int) -> str:

@@ -151,6 +151,17 @@ def test_equal_returns_are_told_apart_by_time_to_first_reward(sweep):
     assert "hash finds the reward sooner" in headline(sweep(edit=level))
 
 
+def test_methods_that_tie_at_the_top_are_said_to_beat_the_baseline(sweep):
+    def saturate(run, trial):
+        run.final_return = float(run.final_return > 0)
+
+    found = verdict(compare([sweep(SKILLS | {"twin": 50}, edit=saturate)])[0])
+    assert found.headline.startswith("hash and twin beat the baseline on final return")
+    assert found.details[0] == "Mean final return 1.00, against 0.00 for the baseline."
+    assert found.details[1].startswith("They also find the reward sooner")
+    assert found.details[2].startswith("hash and twin score the same in every run")
+
+
 def test_a_close_race_says_how_many_seeds_would_settle_it(sweep):
     assert re.search(r"about \d+ confirmation seeds", printed(sweep(confirm=3)))
 
@@ -175,6 +186,12 @@ def test_held_out_tasks_are_judged_apart(sweep, page):
     assert [task.name for task in across.tasks] == ["a", "b"]
     assert held_out.title == "c (held out)"
     assert "The search never saw this task" in page(result)
+
+
+def test_tasks_past_the_limit_get_only_learning_curves(sweep, page, tmp_path, monkeypatch):
+    monkeypatch.setattr("sweeps.report.page.MOST_ILLUSTRATED", 0)
+    assert "the later ones get no other figures" in page(sweep())
+    assert [path.name for path in tmp_path.glob("report/figures/*")] == ["valley-v0-learning.pdf"]
 
 
 def test_tasks_weigh_alike_whatever_their_scale(sweep):
@@ -238,7 +255,7 @@ def diagnose(**diagnostics):
 def test_each_warning_fires_on_its_cause_alone(sweep, options, titles):
     result = sweep(**options)
     assert [caution.title for caution in cautions(compare([result])[0].tasks[0])] == titles
-    assert all(title in printed(result) for title in titles)
+    assert all(title in printed(result).replace(": no", ": No") for title in titles)
 
 
 def test_rebuilding_removes_its_own_stale_files_and_no_others(sweep, page, tmp_path):
@@ -254,6 +271,7 @@ def test_command_rebuilds_one_sweep_and_needs_a_place_for_two(sweep, tmp_path):
     done = CliRunner().invoke(build_app(), ["report", first])
     assert done.exit_code == 0 and "hash wins" in done.output
     assert pd.read_csv(f"{first}/report/summary.csv")["method"].tolist() == ["baseline", "hash"]
+    assert len(pd.read_csv(f"{first}/runs.csv")) == 3 * 2 + 2 * 10
     for arguments, cause in (([first, second], "--out"), ([str(tmp_path)], "not a sweep folder")):
         error = CliRunner().invoke(build_app(), ["report", *arguments]).exception
         assert isinstance(error, InputError) and cause in str(error)
