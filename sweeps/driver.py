@@ -5,7 +5,7 @@ import tempfile
 import uuid
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -126,10 +126,13 @@ def _train(campaign: Campaign, sweep: Sweep, folder: Folder, options: Options) -
         from sweeps.runner.tuning import run_workers
 
         # Ray installs a SIGTERM handler as it starts, so ours goes in after it.
-        with connect(options.address, sweep, folder, options.cpus), on_signal(dispatcher.stop):
+        with (
+            connect(options.address, sweep, folder, options.cpus) as requirements,
+            on_signal(dispatcher.stop),
+        ):
             run_workers(
                 dispatcher,
-                briefing,
+                replace(briefing, requirements=requirements),
                 sweep.resources,
                 most_workers=options.cpus and int(options.cpus / sweep.resources.cpus),
                 on_tick=lambda: progress.update(campaign.counts, dispatcher.progress),

@@ -14,6 +14,7 @@ from rich.text import Text
 
 from sweeps.records import RunRecord
 from sweeps.result import SweepResult
+from sweeps.store.lease import is_held
 
 _SECONDS_BETWEEN_REDRAWS = 0.5
 _SECONDS_BETWEEN_LOG_LINES = 15.0
@@ -104,7 +105,9 @@ def print_failures(result: SweepResult, console: Console) -> None:
 
 def print_status(result: SweepResult, console: Console) -> None:
     planned = result.manifest.planned_runs
-    state = "complete" if result.complete else "running or interrupted"
+    state = (
+        "complete" if result.complete else "running" if is_held(result.folder) else "interrupted"
+    )
     console.print(
         Text(f"{result.name}: {state}, {len(result.runs)} of {planned} runs ended", "bold")
     )

@@ -20,6 +20,7 @@ COMMANDS = {
     "reproduce": "reproduce:reproduce",
     "ui": "tracking:ui",
     "sync": "tracking:sync",
+    "job": "jobs:job",
 }
 """`module:function` under sweeps.cli, by command name."""
 

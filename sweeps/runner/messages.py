@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from sweeps.records import RunRecord
+from sweeps.runner.requirements import Requirements
 from sweeps.spec.sections import Evaluate
 from sweeps.store import Folder
 from sweeps.work import Job
@@ -20,6 +21,8 @@ class Briefing:
     device: str
     evaluate: Evaluate
     checkpoint_seconds: float
+    requirements: Requirements | None = None
+    """On a cluster, what the worker checks of its machine before it trains."""
 
 
 @dataclass

@@ -38,6 +38,7 @@ class Worker:
     def __init__(self, briefing: Briefing) -> None:
         self._briefing = briefing
         self._folder = briefing.folder
+        self._unchecked = briefing.requirements
         self._pack: Pack | None = None
         self._open: dict[int, Job] = {}
         """The pack's runs that are not yet stored, by their index in it."""
@@ -63,6 +64,9 @@ class Worker:
         return report
 
     def _build(self, jobs: list[Job]) -> None:
+        if self._unchecked and (cause := self._unchecked.unmet()):
+            raise SweepStopped(cause)
+        self._unchecked = None
         self._open, self._pack_size, self._rungs_reported = dict(enumerate(jobs)), len(jobs), {}
         with _storage():
             states = [self._folder.read_checkpoint(job.run_id) for job in jobs]

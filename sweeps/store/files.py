@@ -11,6 +11,16 @@ from sweeps.errors import InputError
 PARTIAL = ".partial"
 
 
+def require_no_credentials(location: str) -> None:
+    """A folder's location is shown in messages and logs."""
+    _, is_uri, rest = location.partition("://")
+    if is_uri and ":" in rest.rpartition("@")[0]:
+        raise InputError(
+            "the sweep folder's address must hold no credentials. "
+            "Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY instead"
+        )
+
+
 class Files:
     """Files under one root, named by relative paths with forward slashes."""
 
@@ -18,6 +28,7 @@ class Files:
         self.location = os.fspath(location)
         self.path: Path | None = None
         """The root, if it is on a file system and not in an object store."""
+        require_no_credentials(self.location)
         if "://" in self.location:
             try:
                 self.filesystem, root = fs.FileSystem.from_uri(self.location)

@@ -144,3 +144,8 @@ def _leases(folder: Files) -> dict[str, float]:
         for info in folder.filesystem.get_file_info(selector)
         if info.extension == "lease" and info.is_file
     }
+
+
+def lease_files(folder: Files) -> list[str]:
+    """Return the names of the files that stand for the leases."""
+    return [_file(name) for name in _leases(folder)]
