@@ -28,6 +28,10 @@ class JobSource(Protocol):
     def done(self) -> bool:
         """Whether every run has ended and no more will come."""
 
+    @property
+    def hopeless(self) -> bool:
+        """Whether runs are left, and so many have failed that those will most likely fail too."""
+
     def next_jobs(self) -> list[Job] | None:
         """Return the next trial's jobs, or None if no trial can start until more runs end."""
 

@@ -180,10 +180,11 @@ class Dispatcher:
     def _ended(self, run: RunRecord) -> None:
         self._crashes.pop(run.run_id, None)
         self._on_run(run)
-        try:
-            self._source.run_ended(run)
-        except SweepStopped as reason:
-            self.stop(reason)
+        self._source.run_ended(run)
+        # Failures end sooner than successes, so a run that is still getting on is a sign of hope.
+        if run.status == "failed" and not self.progress and self._source.hopeless:
+            cause = (run.error or "").partition("\n")[0]
+            self.stop(SweepStopped(f"stopped early, as every run so far has failed: {cause}"))
 
     def _orders(self, worker: str) -> Orders:
         seat = self._seats[worker]

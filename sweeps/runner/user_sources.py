@@ -4,11 +4,12 @@ Run ids hash those files, so an edit during the sweep must not reach a worker th
 It also takes the files to machines that do not have them.
 """
 
+import linecache
 import sys
 from collections.abc import Mapping
 from importlib.abc import MetaPathFinder, SourceLoader
 from importlib.machinery import ModuleSpec
-from importlib.util import spec_from_file_location
+from importlib.util import decode_source, spec_from_file_location
 from pathlib import Path
 from typing import Any
 
@@ -36,6 +37,9 @@ class _Finder(MetaPathFinder):
             if name in self._sources:
                 file = str(self._home / name)  # the true path, so that data beside it is found
                 loader = _Loader(file, self._sources[name])
+                # Tracebacks and `inspect` would otherwise read the file on disk.
+                lines = decode_source(self._sources[name]).splitlines(keepends=True)
+                linecache.cache[file] = (len(self._sources[name]), None, lines, file)
                 return spec_from_file_location(fullname, file, loader=loader)
         if any(name.startswith(f"{stem}/") for name in self._sources):
             package = ModuleSpec(fullname, None, is_package=True)

@@ -4,7 +4,6 @@ from collections import Counter, deque
 from collections.abc import Callable, Mapping
 
 from exploration_modules.agents import settings_class
-from sweeps.errors import SweepStopped
 from sweeps.records import RunRecord, TrialRecord
 from sweeps.search.method_search import MethodSearch
 from sweeps.search.pruning import rung_steps
@@ -14,8 +13,8 @@ from sweeps.spec.resolved import Sweep, Task
 from sweeps.store import Folder
 from sweeps.work import Job
 
-FAILURES_TO_GIVE_UP = 3
-"""The sweep stops once every search has failed this many runs and no run has finished."""
+FAILURES_TO_GIVE_UP = 12
+"""A search is hopeless once it has failed this many runs, if no run at all has finished."""
 
 
 class Campaign:
@@ -60,6 +59,16 @@ class Campaign:
     def done(self) -> bool:
         return not self._turns and not self._owners
 
+    @property
+    def hopeless(self) -> bool:
+        if self.counts["finished"] or not self._failed_now:
+            return False
+        unfinished = {search for owners in self._owners.values() for search, _ in owners}
+        unfinished.update(s for s in self._turns if not s.searched or not s.trials)
+        return bool(unfinished) and all(
+            self._failures[search.search_id] >= FAILURES_TO_GIVE_UP for search in unfinished
+        )
+
     def next_jobs(self) -> list[Job] | None:
         # Searches take turns, so that an unfinished sweep says something of every method.
         for _ in range(len(self._turns)):
@@ -92,7 +101,6 @@ class Campaign:
             self._write(trial.record)
         if run.status == "failed":
             self._failed_now.add(run.run_id)
-            self._give_up_if_hopeless(run)
 
     def take_pruned(self) -> set[str]:
         pruned, self._pruned = self._pruned, set()
@@ -179,20 +187,6 @@ class Campaign:
                     self._pruned.add(run_id)
             trial.prune()
             self._write(trial.record)
-
-    def _give_up_if_hopeless(self, run: RunRecord) -> None:
-        if self.counts["finished"]:
-            return
-        unfinished = {search for owners in self._owners.values() for search, _ in owners}
-        unfinished.update(
-            search for search in self._turns if not search.searched or not search.trials
-        )
-        if unfinished and all(
-            self._failures[search.search_id] >= FAILURES_TO_GIVE_UP for search in unfinished
-        ):
-            raise SweepStopped(
-                f"stopped early, as every run so far has failed. The last cause: {run.error}"
-            )
 
     def _supersede(self, trial: TrialRecord) -> None:
         self._write(trial.model_copy(update={"superseded": True}))

@@ -219,3 +219,9 @@ def test_optuna_opens_the_study(scripted, tmp_path):
     study = optuna.load_study(study_name="SparseMountainCar-v0/m", storage=storage)
     assert [trial.value for trial in study.trials] == QUALITIES
     assert study.best_params == {"agent.quality": 1.0}
+
+
+def test_quick_failures_do_not_stop_runs_that_are_getting_on(scripted, tmp_path):
+    spec = scripted.sweep_of({"nan_on_seed": [-1, 0], "rewarded_from": list(range(16))}, seeds=1)
+    runs = scripted.run(spec, tmp_path, workers=4).runs
+    assert runs.status.value_counts().to_dict() == {"failed": 16, "finished": 16}
