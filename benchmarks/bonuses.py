@@ -104,7 +104,7 @@ def share_of_a_run() -> None:
 
 
 def memory(total_steps: int = 10_000_000) -> None:
-    """Trace the arrays that a bonus holds. Torch's tensors are not traced; their sizes are fixed."""
+    """Trace the arrays that a bonus holds, but for torch's tensors, whose sizes are fixed."""
     observations, actions = SPACES["vector"]
     shape = (512, 16)
     print("\nMegabytes held, on a 2-dimensional state that never repeats exactly\n")

@@ -59,7 +59,7 @@ class Combined(Bonus):
         return self.operation(*(part._modified(steps, learn) for part in self._parts))
 
     def diagnostics(self) -> dict[str, float]:
-        figures = {}
+        figures: dict[str, float] = {}
         for prefix, part in zip(_PREFIXES, self._parts, strict=True):
             part._open_episodes = self._open_episodes
             figures |= {prefix + name: value for name, value in part.diagnostics().items()}

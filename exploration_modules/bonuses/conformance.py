@@ -1,6 +1,7 @@
 """What every bonus must do, as checks that `explore check-bonus` and our own tests share."""
 
 import copy
+import math
 import pickle
 import random
 import sys
@@ -17,6 +18,7 @@ from exploration_modules.bonuses.base import Bonus
 from exploration_modules.bonuses.encoders import Cells
 from exploration_modules.bonuses.registry import make_bonus
 from exploration_modules.bonuses.samples import draw, random_batch, tour
+from exploration_modules.bonuses.tables import join
 from exploration_modules.bonuses.transitions import Transitions
 from exploration_modules.spaces import map_arrays
 
@@ -33,6 +35,8 @@ class Subject:
     observation_space: Space[Any]
     action_space: Space[Any]
     settings: Mapping[str, Any] = field(default_factory=dict)
+    infos: Mapping[str, tuple[int, ...]] = field(default_factory=dict)
+    """The shape of each entry of infos that the bonus may read, besides those its settings name."""
 
     def make(self, seed: int = 0) -> Bonus:
         spaces = self.observation_space, self.action_space
@@ -48,13 +52,18 @@ class Subject:
         return [self.with_infos(part) for part in parts]
 
     def with_infos(self, batch: Transitions) -> Transitions:
-        """Add the infos that the settings ask for, as a stand-in that names the state."""
-        names = [value for name, value in self.settings.items() if name.endswith("info") and value]
-        if not names:
+        """Add stand-ins for the infos: small integers that follow from the state arrived in."""
+        named = [value for name, value in self.settings.items() if name.endswith("info") and value]
+        shapes = {**dict.fromkeys(named, (3,)), **self.infos}
+        if not shapes:
             return batch
         states = map_arrays(lambda a: a.reshape(-1, *a.shape[2:]), batch.next_observations)
-        keys = Cells(self.observation_space, 20)(states)
-        return replace(batch, infos=dict.fromkeys(names, keys.reshape(batch.dones.shape)))
+        keys = Cells(self.observation_space, 20)(states)[:, None]
+        infos = {}
+        for name, shape in shapes.items():
+            values = join(keys, np.arange(math.prod(shape))) % 5
+            infos[name] = values.astype(np.int64).reshape(*batch.dones.shape, *shape)
+        return replace(batch, infos=infos)
 
 
 def _map_batch(function: Callable[..., Any], *batches: Transitions) -> Transitions:
@@ -101,13 +110,16 @@ def invalid_steps(subject: Subject) -> None:
             map_arrays(lambda a, at=filler: a.__setitem__(at, a[0, 0]), getattr(other, name))
         scrambled += [replace(other, valid=np.zeros_like(filler)), other]
     paid = _observe_all(subject.make(), scrambled)
-    if any(rewards[~b.valid].any() for rewards, b in zip(paid, scrambled, strict=True)):
+    if any(
+        np.where(np.asarray(b.valid), 0, rewards).any()
+        for rewards, b in zip(paid, scrambled, strict=True)
+    ):
         raise Misbehaves("paid for a step that is not valid")
     _require_equal(paid[1::2], _observe_all(subject.make(), batches), "learned from invalid steps")
 
 
 def _global_random_state() -> list[Any]:
-    numpy_state = np.random.get_bit_generator().state
+    numpy_state = np.random.get_state()  # noqa: NPY002
     torch = sys.modules.get("torch")
     return [random.getstate(), pickle.dumps(numpy_state), torch and torch.get_rng_state().tolist()]
 

@@ -26,6 +26,7 @@ SMALL_SIDE = 42
 """The side to which Bellemare et al. 2016 shrink Atari's frames."""
 _GREY_LEVELS = 8
 _MOST_SYMBOLS = 256
+_MOST_ONE_HOT = 1 << 16  # half a gigabyte for a batch of 2,048 steps
 _ASINH_REACH = 8  # histograms tell unbounded values apart up to sinh(8), about 1,500
 
 
@@ -79,7 +80,8 @@ class _Photo:
         low, high = float(space.low.min()), float(space.high.max())
         known = bounded(space).all()
         self.unbounded = np.full(self.size, not known)
-        self._low, self._span = (low, high - low or 2) if known else (-1, 2)
+        self._low: float = low if known else -1
+        self._span: float = (high - low or 2) if known else 2
 
     def __call__(self, pictures: NDArray[Any]) -> NDArray[np.float32]:
         as_rows(self._space, pictures[:0])
@@ -105,6 +107,13 @@ class Features(Fixed):
     def __init__(self, space: Space[Any], side: int = SMALL_SIDE, squash: bool = True) -> None:
         self._space = space
         leaves = leaf_spaces(space)
+        choices = (spaces.Discrete, spaces.MultiDiscrete)
+        width = sum(spaces.flatdim(leaf) for leaf in leaves if isinstance(leaf, choices))
+        if width > _MOST_ONE_HOT:
+            raise ValueError(
+                f"this bonus would turn discrete values into {width:,} one-hot inputs, and takes at "
+                f"most {_MOST_ONE_HOT:,}; use count, or split them into a MultiDiscrete"
+            )
         self._order = sorted(range(len(leaves)), key=lambda place: not is_photo(leaves[place]))
         self._parts: list[_Photo | Flattener] = [
             _Photo(leaves[place], side) if is_photo(leaves[place]) else Flattener(leaves[place])

@@ -6,9 +6,9 @@ from gymnasium import Space
 from pydantic import Field
 
 from exploration_modules.bonuses.base import Bonus
+from exploration_modules.bonuses.encoders import Features
 from exploration_modules.bonuses.modifiers import Normalise
 from exploration_modules.bonuses.steps import Steps
-from exploration_modules.spaces import leaf_spaces
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -37,8 +37,8 @@ class DynamicsBonus(NeuralBonus):
 
     @classmethod
     def check(cls, settings: Any, observation_space: Space[Any], action_space: Space[Any]) -> None:
-        leaf_spaces(observation_space)
-        leaf_spaces(action_space)
+        Features(observation_space)
+        Features(action_space)
 
     def setup(self) -> None:
         from exploration_modules.bonuses.networks import Actions, Inputs

@@ -1,9 +1,13 @@
 """Novelty difference (Zhang et al. 2021)."""
 
+from typing import Any
+
 import numpy as np
+from gymnasium import Space
 from numpy.typing import NDArray
 from pydantic import Field
 
+from exploration_modules.bonuses.encoders import Features
 from exploration_modules.bonuses.modifiers import Gate
 from exploration_modules.bonuses.neural import NeuralBonus
 from exploration_modules.bonuses.steps import Steps
@@ -16,6 +20,10 @@ class NovelD(NeuralBonus):
         gate: Gate = NeuralBonus.Settings.default("gate", "first-visit")
         alpha: float = Field(0.5, ge=0)
         """The bonus is max(e(s') - alpha * e(s), 0), e being the norm of RND's error."""
+
+    @classmethod
+    def check(cls, settings: Any, observation_space: Space[Any], action_space: Space[Any]) -> None:
+        Features(observation_space)
 
     def setup(self) -> None:
         from exploration_modules.bonuses.distillation import Distillation

@@ -1,10 +1,14 @@
 """State entropy under a random encoder (Seo et al. 2021)."""
 
+from typing import Any
+
 import numpy as np
+from gymnasium import Space
 from numpy.typing import NDArray
 from pydantic import Field
 
 from exploration_modules.bonuses.base import Bonus
+from exploration_modules.bonuses.encoders import Features
 from exploration_modules.bonuses.modifiers import Normalise
 from exploration_modules.bonuses.neighbours import nearest
 from exploration_modules.bonuses.neural import NeuralBonus
@@ -23,6 +27,10 @@ class RE3(Bonus):
         """k."""
         capacity: int = Field(1024, ge=128, le=1 << 20)
         """The states remembered: a uniform sample of the whole run. Time grows in step with it."""
+
+    @classmethod
+    def check(cls, settings: Any, observation_space: Space[Any], action_space: Space[Any]) -> None:
+        Features(observation_space)
 
     def setup(self) -> None:
         from exploration_modules.bonuses.networks import FixedInputs

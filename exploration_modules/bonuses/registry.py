@@ -48,7 +48,8 @@ def bonus_class(name: str) -> type[Bonus]:
     """Return the class of a built-in bonus, of `module:Class`, or of `a+b` or `a*b`."""
     first, *rest = _split(bonus_name(name))
     if rest:
-        return combine(bonus_class(first), rest[0], bonus_class(rest[1]))
+        parts: list[Any] = [bonus_class(first), rest[0], bonus_class(rest[1])]
+        return combine(*parts)
     kind = import_object(BONUSES.get(first, first))
     if not (isinstance(kind, type) and issubclass(kind, Bonus)):
         raise ValueError(f"{first} must be a subclass of exploration_modules.Bonus")

@@ -1,9 +1,13 @@
 """Random network distillation (Burda et al. 2018)."""
 
+from typing import Any
+
 import numpy as np
+from gymnasium import Space
 from numpy.typing import NDArray
 
 from exploration_modules.bonuses.counting import NoveltyBonus
+from exploration_modules.bonuses.encoders import Features
 from exploration_modules.bonuses.neural import NeuralBonus
 from exploration_modules.bonuses.steps import Steps
 
@@ -13,6 +17,10 @@ class RND(NeuralBonus, NoveltyBonus):
 
     class Settings(NeuralBonus.Settings, NoveltyBonus.Settings):
         pass
+
+    @classmethod
+    def check(cls, settings: Any, observation_space: Space[Any], action_space: Space[Any]) -> None:
+        Features(cls.space_of(settings, observation_space, action_space))
 
     def setup(self) -> None:
         from exploration_modules.bonuses.distillation import Distillation

@@ -8,7 +8,7 @@ from gymnasium import Space, spaces
 from exploration_modules.bonuses.transitions import Transitions
 from exploration_modules.spaces import bounded, map_arrays
 
-_VECTOR = spaces.Box(np.float32([-1.2, -0.07]), np.float32([0.6, 0.07]))
+_VECTOR = spaces.Box(np.array([-1.2, -0.07], "f4"), np.array([0.6, 0.07], "f4"))
 
 SPACES: dict[str, tuple[Space[Any], Space[Any]]] = {
     "vector": (_VECTOR, spaces.Discrete(3)),
@@ -22,7 +22,7 @@ SPACES: dict[str, tuple[Space[Any], Space[Any]]] = {
         spaces.Box(-2, 2, (1,)),
     ),
     "grid": (
-        spaces.Box(0, np.tile(np.uint8([10, 5, 2]), (7, 7, 1)), dtype=np.uint8),
+        spaces.Box(0, np.tile(np.array([10, 5, 2], "u1"), (7, 7, 1)), dtype=np.uint8),
         spaces.Discrete(7),
     ),
     "image": (spaces.Box(0, 255, (4, 40, 40), np.uint8), spaces.Discrete(4)),
@@ -38,6 +38,8 @@ def draw(
         return {key: draw(inner, shape, rng, part) for key, inner in space.items()}
     if isinstance(space, spaces.Tuple):
         return tuple(draw(inner, shape, rng, part) for inner in space)
+    low: Any
+    span: Any
     whole = not np.issubdtype(space.dtype, np.floating)
     if isinstance(space, spaces.Box):
         open_low = np.maximum(np.minimum(space.high - 6.0, -3), space.low)

@@ -4,6 +4,7 @@ import math
 from typing import Any, Literal
 
 import numpy as np
+from gymnasium import Space
 from numpy.typing import NDArray
 from pydantic import Field
 
@@ -27,6 +28,10 @@ class SimHash(CellCount):
         only direction and cut a plane into at most 2 * bits cells."""
         features: Literal["raw", "autoencoder"] = "raw"
         """Hash the scaled observation, or the binary code of an autoencoder trained on the run."""
+
+    @classmethod
+    def check(cls, settings: Any, observation_space: Space[Any], action_space: Space[Any]) -> None:
+        Features(cls.space_of(settings, observation_space, action_space))
 
     def setup(self) -> None:
         super().setup()

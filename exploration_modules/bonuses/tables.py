@@ -34,7 +34,7 @@ def join(first: Keys, second: NDArray[Any]) -> Keys:
 
 @cache
 def _multipliers(count: int) -> Keys:
-    return mix(np.arange(count)) | 1
+    return mix(np.arange(count)) | np.uint64(1)
 
 
 def hash_rows(rows: NDArray[Any]) -> Keys:

@@ -2,6 +2,7 @@
 
 import sys
 from collections import defaultdict
+from contextlib import closing
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -33,7 +34,7 @@ def check_bonus(
     try:
         kind, values = bonus_class(Path(bonus).name), _read_settings(settings or [])
         checked = bonus_settings(kind, values)
-        kinds = {task: _spaces_of(task)} if task else SPACES
+        kinds, infos = _read_task(task) if task else (SPACES, {})
     except ValueError as error:
         raise InputError(str(error)) from error
 
@@ -45,7 +46,7 @@ def check_bonus(
         except ValueError as error:
             print(f"{name:<15} refused: {error}")
             continue
-        problems = dict(failures(Subject(kind, observations, actions, values)))
+        problems = dict(failures(Subject(kind, observations, actions, values, infos)))
         print(f"{name:<15} {'FAILED ' + ', '.join(problems) if problems else 'ok'}")
         passed += not problems
         for check, reason in problems.items():
@@ -77,8 +78,16 @@ def _read_settings(pairs: list[str]) -> dict[str, Any]:
     return values
 
 
-def _spaces_of(task: str) -> tuple[Any, Any]:
-    from exploration_modules.tasks import TaskSpec, describe
+def _read_task(task: str) -> tuple[dict[str, Any], dict[str, tuple[int, ...]]]:
+    """Return the task's spaces under its name, and the shapes of its infos."""
+    import numpy as np
 
-    info = describe(TaskSpec(id=task))
-    return info.observation_space, info.action_space
+    from exploration_modules.bonuses.samples import draw
+    from exploration_modules.tasks import describe, make_vector_env
+
+    info = describe(task)
+    with closing(make_vector_env(task, [0])) as env:
+        env.reset()
+        infos = env.step(draw(info.action_space, (1,), np.random.default_rng(0))).infos
+    shapes = {name: values.shape[1:] for name, values in infos.items()}
+    return {task: (info.observation_space, info.action_space)}, shapes

@@ -33,7 +33,7 @@ class Empirical(Density):
         self._table = CountTable()
 
     def update(self, states: Any, seen: Floats, learn: bool) -> tuple[Floats, Floats]:
-        before = self._table.visit(self._cells(states), learn) - 1.0
+        before = self._table.visit(self._cells(states), learn).astype(float) - 1
         return _product_of_frequencies(before[None], seen)
 
 

@@ -62,6 +62,17 @@ def test_text_observations_are_refused_with_the_reason(name):
         kind.check(kind.Settings(), spaces.Dict(mission=spaces.Text(9)), ACTIONS)
 
 
+@pytest.mark.parametrize("name", [name for name in BONUSES if name != "none"])
+def test_a_huge_discrete_space_is_counted_or_refused_at_once(name):
+    huge = spaces.Discrete(10**12)
+    if name in ("count", "pseudo-count"):
+        assert unscaled(name, huge).observe(arriving([[10**11]])).item() == 1
+    else:
+        kind = bonus_class(name)
+        with pytest.raises(ValueError, match="one-hot inputs"):
+            kind.check(kind.Settings(), huge, ACTIONS)
+
+
 def test_names_are_forgiving():
     assert bonus_name("Pseudo_Count * RND") == "pseudo-count*rnd"
 

@@ -44,6 +44,17 @@ def test_a_crash_is_shown_with_its_line(check, tmp_path):
     assert "no attribute 'next_obs' (mine.py, line 4)" in result.output
 
 
+def test_a_bonus_that_reads_infos_is_checked_with_the_tasks(check, tmp_path):
+    (tmp_path / "mine.py").write_text(
+        "from exploration_modules.bonuses.count import Count\n"
+        "class Mine(Count):\n"
+        "    def keys(self, steps, learn):\n"
+        "        return (steps.info('agent_pos') @ [100, 1]).astype('uint64')\n"
+    )
+    assert "infos have no 'agent_pos'" in check("mine:Mine").output
+    assert check("mine:Mine", "--task", "MiniGrid-DoorKey-5x5-v0").exit_code == 0
+
+
 def test_refusing_a_kind_of_observation_is_no_failure_but_refusing_all_is(check):
     some = check("pseudo-count", "--set", "density=cts")
     assert some.exit_code == 0
