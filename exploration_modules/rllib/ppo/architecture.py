@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from gymnasium import Space
+from gymnasium import Space, spaces
 from numpy.typing import NDArray
 
 from exploration_modules.rllib.ppo.actions import Actions
@@ -13,7 +13,7 @@ from exploration_modules.spaces import Flattener, channels_first
 DENSE, HEAD, LOOKUP, CONV = range(4)
 ALIGN = 32
 """Widths are padded to a multiple of this with zero weights, which get no gradient."""
-GRID_CHANNELS = 32
+_GRID_CHANNELS = 32
 VALUES = 2
 """The last two outputs: the value of the task's reward, and of the bonus."""
 _NATURE_CONVS = ((32, 8, 4), (64, 4, 2), (64, 3, 1))  # channels, kernel, stride; Mnih et al. 2015
@@ -50,7 +50,10 @@ class Architecture:
         """Whether policy and values come from one trunk."""
         self.relu = settings.activation == "relu" or (settings.activation == "auto" and self.shared)
         self.actions = actions
-        self.input_size = int(np.prod(space.shape or ())) if self.shared else Flattener(space).size
+        self.coded = self.kind == "grid" or isinstance(space, spaces.Discrete)
+        """Whether the inputs are codes, which the first layer reads as if they were one-hot."""
+        raw = self.shared or self.coded
+        self.input_size = int(np.prod(space.shape or ())) if raw else Flattener(space).size
         self.output_size = actions.outputs + VALUES
         self.layers: list[Layer] = []
         self.taps = np.zeros((0, 3), np.int64)
@@ -62,14 +65,18 @@ class Architecture:
         """Where each network's weights start and end. Each has its gradient clipped apart."""
         self._live: list[tuple[int, int]] = []
         if self.kind == "mlp":
-            self._add_tower(0, self.input_size, settings.hidden, 0, actions.outputs)
+            width, first = self.input_size, DENSE
+            if isinstance(space, spaces.Discrete):
+                width, first, self.taps = int(space.n), LOOKUP, np.zeros((1, 3), np.int64)
+            self._add_tower(first, 0, width, settings.hidden, 0, actions.outputs)
             self.policy_layers = len(self.layers)
             self.edges.append(self.size)
-            self._add_tower(0, self.input_size, settings.hidden, actions.outputs, VALUES)
+            self._add_tower(first, 0, width, settings.hidden, actions.outputs, VALUES)
         else:
+            assert isinstance(space, spaces.Box)
             last = self._add_grid(space) if self.kind == "grid" else self._add_convs(space)
             width = last.outputs * last.places
-            self._add_tower(last.target, width, settings.hidden, 0, self.output_size)
+            self._add_tower(DENSE, last.target, width, settings.hidden, 0, self.output_size)
             self.policy_layers = len(self.layers)
         self.edges.append(self.size)
 
@@ -96,22 +103,22 @@ class Architecture:
         return layer
 
     def _add_tower(
-        self, source: int, inputs: int, hidden: tuple[int, ...], first: int, outputs: int
+        self, kind: int, source: int, inputs: int, hidden: tuple[int, ...], first: int, outputs: int
     ) -> None:
         live = inputs
         for width in hidden:
-            layer = self._add(DENSE, source, inputs, width, live=live)
-            source, inputs, live = layer.target, layer.outputs, width
+            layer = self._add(kind, source, inputs, width, live=live)
+            kind, source, inputs, live = DENSE, layer.target, layer.outputs, width
         self._add(HEAD, source, inputs, outputs, live=live, target=first)
 
-    def _add_grid(self, space: Space) -> Layer:
+    def _add_grid(self, space: spaces.Box) -> Layer:
         """Add a 3x3 convolution of the one-hot codes and then a 2x2 one, both of stride 2.
 
         The first is a sum of table rows. Its places are ordered block by block, so that the second
         is a plain matrix product.
         """
-        rows, columns, channels = space.shape  # type: ignore[misc]
-        codes = space.high.max(axis=(0, 1)).astype(int) + 1  # type: ignore[attr-defined]
+        rows, columns, channels = space.shape
+        codes = space.high.max(axis=(0, 1)).astype(int) + 1
         first_code = np.cumsum(codes) - codes
         blocks = (-(-rows // 4), -(-columns // 4))
         taps = []
@@ -127,13 +134,13 @@ class Architecture:
         self.taps = np.array(taps, np.int64)
         count = blocks[0] * blocks[1]
         table = 9 * int(codes.sum())
-        first = self._add(LOOKUP, 0, table, GRID_CHANNELS, places=4 * count, live=9 * channels)
-        return self._add(DENSE, first.target, 4 * GRID_CHANNELS, GRID_CHANNELS, places=count)
+        first = self._add(LOOKUP, 0, table, _GRID_CHANNELS, places=4 * count, live=9 * channels)
+        return self._add(DENSE, first.target, 4 * _GRID_CHANNELS, _GRID_CHANNELS, places=count)
 
-    def _add_convs(self, space: Space) -> Layer:
-        shape = (*(space.shape or ()), 1)[:3]
+    def _add_convs(self, space: spaces.Box) -> Layer:
+        shape = (*space.shape, 1)[:3]
         self.image_shape = shape
-        self.channels_first = len(space.shape or ()) == 3 and channels_first(space)
+        self.channels_first = len(space.shape) == 3 and channels_first(space)
         channels, rows, columns = shape if self.channels_first else (shape[2], *shape[:2])
         source = 0
         for outputs, kernel, stride in _NATURE_CONVS:
@@ -153,7 +160,7 @@ class Architecture:
         gains = np.array([0.01] * self.actions.outputs + [1, 0])
         for layer, (inputs, outputs) in zip(self.layers, self._live, strict=True):
             matrix = weights[layer.weight : layer.bias]
-            if layer.kind == LOOKUP:
+            if layer.kind == LOOKUP and self.kind == "grid":
                 matrix[:] = rng.normal(0, np.sqrt(2 / inputs), matrix.size)
             elif layer.kind == HEAD:
                 gain = gains[layer.target : layer.target + outputs, None]

@@ -43,7 +43,8 @@ class FastPPOConfig(AlgorithmConfig):
     def training(self, **options: Any) -> Self:
         """Set any of `PPOSettings`, or `steps`, `seeds` or `device`."""
         for name, value in options.items():
-            if name not in _OPTIONS:
+            # RLlib hands these two back whenever it rebuilds a config from a dict.
+            if name not in (*_OPTIONS, "model", "optimizer"):
                 raise _unknown(name)
             setattr(self, name, value)
         return self

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numba import boolean, float32, from_dtype, int64, types, void
 
-from exploration_modules.rllib.ppo.architecture import DENSE, GRID_CHANNELS, HEAD, LOOKUP, Layer
+from exploration_modules.rllib.ppo.architecture import ALIGN, DENSE, HEAD, LOOKUP, Layer
 from exploration_modules.rllib.ppo.objective import SCRATCH_ROWS, loss_gradient
 from exploration_modules.rllib.ppo.simd import (
     NARROW,
@@ -109,6 +109,41 @@ def _gather(inputs: Any, rows: Any, work: Any) -> None:
             target[i * width + k] = source[start + k]
 
 
+@inline
+def _look_up(lookup: Any, matrix: Any, target: Any, mode: int, bias: Any) -> None:
+    """Multiply one-hot codes by a matrix, by adding up the rows that the codes name."""
+    layer, taps, codes, width, count = lookup
+    table, units, places = pointer(taps, 0), layer.outputs, layer.places
+    for column in range(0, units, ALIGN):
+        for i in range(count):
+            tap = 0
+            for place in range(places):
+                summed = zeros(ALIGN)
+                while tap < taps.size and table[tap] == place:
+                    row = table[tap + 2] + int(codes[i * width + table[tap + 1]])
+                    summed = summed + load(matrix, row * units + column, summed)
+                    tap += 3
+                summed = _finish(summed, mode, bias, column, column)
+                store(target, (i * places + place) * units + column, summed)
+
+
+@inline
+def _scatter(lookup: Any, gradient: Any, errors: Any) -> None:
+    """Add each place's error to the rows that `_look_up` read for it."""
+    layer, taps, codes, width, count = lookup
+    table, units, places = pointer(taps, 0), layer.outputs, layer.places
+    for column in range(0, units, ALIGN):
+        for i in range(count):
+            tap = 0
+            for place in range(places):
+                error = load(errors, (i * places + place) * units + column, zeros(ALIGN))
+                while tap < taps.size and table[tap] == place:
+                    row = table[tap + 2] + int(codes[i * width + table[tap + 1]])
+                    start = row * units + column
+                    store(gradient, start, load(gradient, start, error) + error)
+                    tap += 3
+
+
 @routine
 def _forward(net: Any, weights: Any, count: int, work: Any, outputs: Any) -> None:
     layers, taps, width, relu = net
@@ -131,17 +166,7 @@ def _forward(net: Any, weights: Any, count: int, work: Any, outputs: Any) -> Non
                         dot = dot + line * load(source, i * inputs + k, dot)
                     row[i] = total(dot) + bias[output]
         else:
-            table = pointer(taps, 0)
-            for i in range(count):
-                tap = 0
-                for place in range(layer.places):
-                    summed = zeros(GRID_CHANNELS)
-                    while tap < taps.size and table[tap] == place:
-                        entry = table[tap + 2] + int(source[i * width + table[tap + 1]])
-                        summed = summed + load(matrix, entry * GRID_CHANNELS, summed)
-                        tap += 3
-                    summed = _finish(summed, mode, bias, np.int64(0), np.int64(0))
-                    store(target, (i * layer.places + place) * GRID_CHANNELS, summed)
+            _look_up((layer, taps, source, width, count), matrix, target, mode, bias)
 
 
 @routine
@@ -175,17 +200,7 @@ def _backward(
                 sums = sums + load(errors, i * units + column, sums)
             store(bias, column, sums)
         if layer.kind == LOOKUP:
-            table = pointer(taps, 0)
-            for i in range(count):
-                tap = 0
-                for place in range(layer.places):
-                    start = (i * layer.places + place) * GRID_CHANNELS
-                    error = load(errors, start, zeros(GRID_CHANNELS))
-                    while tap < taps.size and table[tap] == place:
-                        entry = table[tap + 2] + int(source[i * width + table[tap + 1]])
-                        start = entry * GRID_CHANNELS
-                        store(matrix, start, load(matrix, start, error) + error)
-                        tap += 3
+            _scatter((layer, taps, source, width, count), matrix, errors)
             continue
         _multiply(source, (one, inputs), errors, matrix, (inputs, rows, units), _ADD, matrix)
         if layer.source:

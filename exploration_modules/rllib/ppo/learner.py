@@ -23,10 +23,7 @@ class Learner:
         weights = policies.architecture.initial_weights(weights_rng)
         policies.networks.set_state(index, {"weights": weights})
         self.rng = np.random.default_rng(derive_seeds(seed, "agent", 4))
-        self._normalised = np.zeros(policies.architecture.input_size, bool)
-        if not policies.architecture.shared and settings.normalise_observations != "none":
-            everything = settings.normalise_observations == "all"
-            self._normalised = policies.scaling.unbounded | everything
+        self._normalised = policies.scaling.normalised(settings.normalise_observations)
         self._inputs = Moments()
         self._returns = Moments()
         self._discounted = np.zeros(settings.num_envs)

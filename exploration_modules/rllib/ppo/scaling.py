@@ -33,20 +33,28 @@ class Scaling:
 
     def __init__(self, space: Space[Any], architecture: Architecture, count: int) -> None:
         size = architecture.input_size
-        flattener = Flattener(space)
-        self.unbounded = flattener.unbounded
-        self._flattener = None if isinstance(space, spaces.Box) else flattener
+        raw = isinstance(space, spaces.Box | spaces.Discrete)
+        self._flattener = None if raw else Flattener(space)
+        self._coded = architecture.coded
+        self._adjustable = architecture.kind == "mlp" and not architecture.coded
+        self._unbounded = Flattener(space).unbounded if self._adjustable else np.zeros(size, bool)
         self.dtype = np.uint8 if architecture.kind == "pixels" else np.float32
         """Pictures stay bytes; the network scales them."""
         self._fixed = np.tile([[0], [1], [-np.inf], [np.inf]], size)
         if isinstance(space, spaces.Box) and architecture.kind == "mlp":
             centre, radius = centre_and_radius(space)
             self._fixed[:2] = centre.ravel(), 1 / np.where(radius > 0, radius, 1).ravel()
+        # The kernels index a table by codes and check no bounds, so the clip must hold them.
         elif isinstance(space, spaces.Box):
-            # The kernels index a table by a grid's codes, and check no bounds.
             self._fixed[2], self._fixed[3] = 0, space.high.ravel()
+        elif isinstance(space, spaces.Discrete):
+            self._fixed[:, 0] = space.start, 1, 0, space.n - 1
         self.table = np.tile(self._fixed.astype(np.float32), (count, 1, 1))
         """[runs, (shift, gain, low, high), size]."""
+
+    def normalised(self, which: str) -> NDArray[np.bool_]:
+        """Return the inputs that a value of `normalise_observations` names."""
+        return (self._unbounded | (which == "all")) & (self._adjustable and which != "none")
 
     def flatten(self, observations: Any) -> NDArray[Any]:
         """Return observations as [observations, size], a Box's in its own units."""
@@ -61,6 +69,8 @@ class Scaling:
     def encode(self, observations: Any, inputs: NDArray[Any]) -> None:
         """Write the inputs, [runs, envs, size], for observations [runs * envs, ...]."""
         flat = self._flattener(observations) if self._flattener else observations
+        if self._coded and flat.dtype.kind == "f":
+            flat = np.nan_to_num(flat)  # NaN would pass the clip
         inputs[:] = flat.reshape(inputs.shape)
         if self.dtype is np.float32:
             _scale(inputs, self.table)

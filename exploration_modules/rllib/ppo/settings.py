@@ -14,6 +14,7 @@ NetworkKind = Literal["mlp", "grid", "pixels"]
 
 _SHAPE = ("num_envs", "rollout", "hidden", "network", "activation", "compile")
 _PACK_BYTES = 256 * 2**20
+_RUN_BYTES = 32 * 2**30
 _PACK_ENVS = 512
 
 
@@ -98,7 +99,19 @@ class PPOSettings(AgentSettings):
                 "ppo needs Discrete, MultiDiscrete, MultiBinary or Box actions, "
                 f"but the task's are {task.action_space}"
             )
-        self.network_kind(task.observation_space)
+        if (needed := self._run_bytes(task)) > _RUN_BYTES:
+            raise ValueError(
+                f"a run would need about {needed / 2**30:.0f} GiB, over the limit of "
+                f"{_RUN_BYTES // 2**30}; lower num_envs, rollout, epochs or hidden"
+            )
+
+    def _run_bytes(self, task: TaskInfo) -> int:
+        space, steps = task.observation_space, self.num_envs * self.rollout
+        kind, inputs = self.network_kind(space), int(spaces.flatdim(space))
+        stored = 1 if isinstance(space, spaces.Discrete) else inputs
+        weights = 2 * int(np.dot((inputs, *self.hidden[:-1]), self.hidden))
+        step_bytes = (4 if kind == "pixels" else 12) * stored + 16 * self.epochs + 128
+        return steps * step_bytes + 12 * weights
 
     def shape(self) -> Hashable:
         return tuple(getattr(self, name) for name in _SHAPE)
@@ -106,7 +119,4 @@ class PPOSettings(AgentSettings):
     def pack_limit(self, task: TaskInfo) -> int:
         if self.network_kind(task.observation_space) == "pixels":
             return 1
-        inputs = spaces.flatdim(task.observation_space)
-        weights = 2 * int(np.dot((inputs, *self.hidden[:-1]), self.hidden))
-        run_bytes = 12 * (inputs * self.num_envs * self.rollout + weights)
-        return max(1, min(_PACK_BYTES // run_bytes, _PACK_ENVS // self.num_envs, 32))
+        return max(1, min(_PACK_BYTES // self._run_bytes(task), _PACK_ENVS // self.num_envs, 32))

@@ -6,13 +6,16 @@ import sys
 import gymnasium
 import numpy as np
 import pytest
+import ray
 from gymnasium import spaces
+from ray import tune
 from ray.rllib.algorithms import Algorithm
 from ray.rllib.callbacks.callbacks import RLlibCallback
 
 from exploration_modules.rllib.callback import ExplorationCallback, with_bonus
-from exploration_modules.rllib.ppo import FastPPOConfig
+from exploration_modules.rllib.ppo import FastPPO, FastPPOConfig
 from exploration_modules.rllib.ppo.settings import PPOSettings
+from exploration_modules.rllib.quiet import start_quiet_ray
 from exploration_modules.tasks import describe
 from tests.exploration_modules.rllib.ppo.toys import HERE, SMALL, finish, run, start
 
@@ -98,6 +101,7 @@ def test_a_failure_is_raised_when_no_run_is_left():
         (lambda c: c.training(steps=0), "positive integer"),
         (lambda c: c.training(anneal_lr=True), "steps="),
         (lambda c: c.training(network="conv"), "use network: mlp"),
+        (lambda c: c.training(num_envs=4096, rollout=65536), "GiB, over the limit"),
         (lambda c: c.env_runners(num_env_runners=2), "num_envs"),
         (lambda c: c.environment(gymnasium.Env), "module:Id"),
     ],
@@ -122,6 +126,23 @@ def test_a_bad_config_is_refused_with_the_cause(edit, message):
 def test_the_network_follows_from_the_observations(space, kind):
     assert PPOSettings().network_kind(space) == kind
     assert PPOSettings(network="mlp").network_kind(space) == "mlp"
+
+
+@pytest.mark.slow
+def test_tune_sweeps_it_like_any_algorithm(tmp_path):
+    space = config(steps=200, epochs=tune.grid_search([1, 3]))
+    space = with_bonus(space, "count", scale=tune.grid_search([0.1, 1]))
+    at_end = tune.CheckpointConfig(checkpoint_at_end=True)
+    options = tune.RunConfig(storage_path=str(tmp_path), checkpoint_config=at_end, verbose=0)
+    start_quiet_ray(2)
+    try:
+        results = tune.Tuner(FastPPO, param_space=space, run_config=options).fit()
+    finally:
+        ray.shutdown()
+
+    assert not results.errors
+    assert {result.metrics["num_env_steps_sampled_lifetime"] for result in results} == {200}
+    assert len({weights(Algorithm.from_checkpoint(result.checkpoint)) for result in results}) == 4
 
 
 QUIET = """

@@ -38,6 +38,7 @@ CASES = {
     "continuous": (spaces.Box(-1, 1, (5,)), spaces.Box(-2, 2, (3,)), {"activation": "relu"}),
     "binary": (spaces.Box(-1, 1, (8,)), spaces.MultiBinary(4), {"hidden": (32,)}),
     "many-choices": (spaces.Box(-1, 1, (3,)), spaces.Discrete(41), {}),
+    "states": (spaces.Discrete(9), spaces.Discrete(2), {"hidden": (96, 32)}),
     "grid": (grid(7, 7), spaces.Discrete(7), {}),
     "oblong-grid": (grid(5, 10), spaces.Box(-1, 1, (2,)), {"activation": "tanh"}),
     "frames": (spaces.Box(0, 255, (2, 44, 36), np.uint8), spaces.Discrete(4), {}),
@@ -68,6 +69,9 @@ def oracle_outputs(shape, space, weights, inputs):
         elif layer.kind == CONV:
             filters = matrix.view(layer.kernel, layer.kernel, -1, layer.outputs).permute(3, 2, 0, 1)
             x = activation(functional.conv2d(x, filters, bias, layer.stride))
+        elif layer.kind == LOOKUP and shape.kind == "mlp":
+            hot = functional.one_hot(inputs.long()[:, 0], space.n).double()
+            x = activation(hot @ matrix.view(layer.inputs, -1) + bias)
         elif layer.kind == LOOKUP:
             codes = inputs.long().view(-1, *space.shape)
             planes = [functional.one_hot(codes[..., c], n) for c, n in enumerate((11, 6, 3))]
@@ -149,7 +153,7 @@ def prepare(case, count=301):
 def engines():
     no_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
     for case, (space, _, _) in CASES.items():
-        if space.high.max() < 255:
+        if PPOSettings().network_kind(space) != "pixels":
             yield case, "kernels"
         yield case, "cpu"
         yield pytest.param(case, "cuda", marks=no_gpu)
