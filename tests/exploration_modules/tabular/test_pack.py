@@ -164,3 +164,13 @@ def test_a_failing_run_leaves_the_rest_of_its_pack_alone(runs, train):
 def test_what_cannot_train_is_refused(algorithm, task, bonus, settings, reason):
     with pytest.raises(ValueError, match=reason):
         settings_class(algorithm)(**settings).check(describe(TaskSpec(id=task)), bonus)
+
+
+def test_learning_once_an_episode_changes_nothing_on_deep_sea(runs, train):
+    count = ("count", {"inputs": "state-action"})
+    stepwise, episodic = (
+        train(runs("DeepSea-v0", "q-learning", 500, bonus=count, rollout=rollout))
+        for rollout in (1, 11)
+    )
+
+    assert result(stepwise, 0) == result(episodic, 0)
