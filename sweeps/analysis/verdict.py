@@ -68,6 +68,10 @@ class Finding:
     """The same for each method that has not been shown to beat its baselines."""
 
 
+def _mean(contest: Contest, name: str) -> float:
+    return float(np.nanmean(np.hstack(contest.entrants[name].scores)))
+
+
 def _edge(contest: Contest, name: str, rival: str) -> float:
     pairs = zip(contest.entrants[name].scores, contest.entrants[rival].at_best, strict=True)
     return float(np.mean([wins(*pair).mean() for pair in pairs]))
@@ -75,8 +79,7 @@ def _edge(contest: Contest, name: str, rival: str) -> float:
 
 def _behind(contest: Contest, name: str, rivals: Sequence[str]) -> bool:
     """Whether a rival's mean is higher: many narrow wins do not make up for a few collapses."""
-    ours = np.hstack(contest.entrants[name].scores).mean()
-    return any(np.nanmean(np.hstack(contest.entrants[rival].scores)) > ours for rival in rivals)
+    return max(_mean(contest, rival) for rival in rivals) > _mean(contest, name)
 
 
 def _p_value(contest: Contest, name: str, rivals: Sequence[str]) -> float:
@@ -110,12 +113,13 @@ def _open(contest: Contest) -> tuple[Finding, dict[str, float]]:
         return finding, dict(finding.p_baseline)
     chains = dict.fromkeys(contest.entrants, 1.0)
     if sound:
+        lag = {name: -_mean(contest, name) for name in contest.entrants}
         closest = {
-            name: min((_edge(contest, name, rival), rival) for rival in _rivals(contest, name))
+            name: min((_edge(contest, name, r), lag[r], r) for r in _rivals(contest, name))
             for name in sound
         }
         leader = finding.leader = max(sound, key=lambda name: closest[name][0])
-        finding.runner_up = closest[leader][1]
+        finding.runner_up = closest[leader][-1]
         # Only the leader can rank above every rival, so the others need no test.
         chains[leader] = _p_value(contest, leader, _rivals(contest, leader))
     return finding, chains

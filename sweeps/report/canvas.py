@@ -57,13 +57,13 @@ Pens = Mapping[str, Mapping[str, Any]]
 
 def pens(baseline: Mapping[str, bool]) -> Pens:
     """Return a pen per method, grey for a baseline; the colours suit colour-blind readers."""
-    chosen = {}
-    for plain in (True, False):
-        names = [name for name in baseline if baseline[name] == plain]
-        palette = _GREYS if plain and len(names) < len(baseline) else _COLOURS
-        for index, name in enumerate(names):
-            lap, place = divmod(index, len(palette))
-            chosen[name] = {"color": palette[place], "linestyle": _DASHES[lap % len(_DASHES)]}
+    plain = [name for name in baseline if baseline[name]]
+    few = len(plain) <= len(_GREYS) and len(plain) < len(baseline)
+    greys = zip(plain if few else (), _GREYS, strict=False)
+    chosen = {name: {"color": grey, "linestyle": "-"} for name, grey in greys}
+    for index, name in enumerate([name for name in baseline if name not in chosen]):
+        lap, place = divmod(index, len(_COLOURS))
+        chosen[name] = {"color": _COLOURS[place], "linestyle": _DASHES[lap % len(_DASHES)]}
     return chosen
 
 
@@ -118,7 +118,11 @@ def panels(
     return figure, axes
 
 
-def ticks(axis: Axis, write: Callable[[float], str] = words.number, *, log: bool = False) -> None:
+def _tick(value: float) -> str:
+    return words.count(round(value, 12), digits=5)
+
+
+def ticks(axis: Axis, write: Callable[[float], str] = _tick, *, log: bool = False) -> None:
     """Give an axis a few plainly written ticks; each one costs time to draw."""
     if log:
         axis.axes.set(**{f"{axis.axis_name}scale": "log"})  # type: ignore[attr-defined]
@@ -128,14 +132,12 @@ def ticks(axis: Axis, write: Callable[[float], str] = words.number, *, log: bool
     axis.set_major_formatter(FuncFormatter(lambda value, _: write(value)))
 
 
-def chart(
-    axes: Axes, title: str, xlabel: str, write_y: Callable[[float], str] | None = None
-) -> None:
+def chart(axes: Axes, title: str, xlabel: str, write_y: Callable[[float], str] = _tick) -> None:
     axes.set_title(title)
     axes.set_xlabel(xlabel)
     axes.grid(axis="y")
-    ticks(axes.xaxis, words.count)
-    ticks(axes.yaxis, write_y or (lambda value: words.number(round(value, 12), 5)))
+    ticks(axes.xaxis)
+    ticks(axes.yaxis, write_y)
 
 
 def name_ticks(axis: Axis, names: Sequence[str], most: int = 26) -> None:

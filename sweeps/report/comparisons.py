@@ -12,6 +12,7 @@ from sweeps.analysis.verdict import Contest, Entrant, Finding, judge
 from sweeps.report.entries import (
     FINAL_RETURN,
     FIRST_REWARD,
+    REGRET,
     Entry,
     Measure,
     Task,
@@ -37,6 +38,11 @@ class Comparison:
     findings: dict[Measure, Finding] = field(default_factory=dict)
     _scores: dict[Measure, dict[str, list[Floats]]] = field(default_factory=dict)
 
+    def __post_init__(self) -> None:
+        # Regret is the total reward less the luck of the draw, so it needs far fewer seeds.
+        if self.objective == FINAL_RETURN and all(task.has_regret for task in self.tasks):
+            self.objective = REGRET
+
     @property
     def across(self) -> bool:
         return len(self.tasks) > 1
@@ -50,8 +56,12 @@ class Comparison:
 
     @cached_property
     def scored(self) -> list[str]:
-        """The methods with a finished headline run on every task."""
-        return [name for name, entries in self.methods.items() if all(e.finished for e in entries)]
+        """The methods with a score on every task."""
+
+        def has_score(entry: Entry, task: Task) -> bool:
+            return known(self.objective.values(entry.runs, task)).size > 0
+
+        return [n for n, each in self.methods.items() if all(map(has_score, each, self.tasks))]
 
     @property
     def provisional(self) -> bool:
@@ -84,8 +94,13 @@ class Comparison:
     def known_scores(self, measure: Measure, name: str) -> list[Floats]:
         return [known(scores) for scores in self.scores(measure, name)]
 
+    def values(self, measure: Measure, name: str) -> list[Floats]:
+        """Return `known_scores` as a reader sees them: on one task, in the measure's own units."""
+        sign = 1 if self.across else measure.sign
+        return [sign * scores for scores in self.known_scores(measure, name)]
+
     def estimate(self, statistic: Statistic, measure: Measure, name: str) -> Estimate:
-        return estimates.bootstrap(statistic, self.known_scores(measure, name), generator())
+        return estimates.bootstrap(statistic, self.values(measure, name), generator())
 
     def median_time(self, measure: Measure, name: str) -> Estimate:
         """Only for a comparison on one task."""

@@ -20,6 +20,11 @@ class Measure:
     label: str
     is_time: bool = False
 
+    @property
+    def sign(self) -> int:
+        """1 if more is better, else -1."""
+        return -1 if self.is_time or self.key == "regret" else 1
+
     def values(self, runs: Sequence[RunRecord], task: "Task") -> Floats:
         """Return a value per run: NaN unless it finished, and infinity for a time never reached."""
         values = np.full(len(runs), np.nan)
@@ -39,7 +44,7 @@ class Measure:
 
     def scores(self, runs: Sequence[RunRecord], task: "Task") -> Floats:
         """Return `capped`, signed so that higher is better."""
-        return self.capped(runs, task) * (-1 if self.is_time else 1)
+        return self.capped(runs, task) * self.sign
 
 
 FINAL_RETURN = Measure("final_return", "final return")

@@ -91,15 +91,14 @@ def scores(comparison: Comparison, pens: Pens) -> Figure:
     measure, task = comparison.objective, comparison.tasks[0]
     left = 0.3 + 0.075 * max(len(canvas.short(name)) for name in pens)
     figure, (axes,) = canvas.panels(1, 1, 0.2 + 0.36 * len(pens), left=left, below=0.32)
-    values = [np.hstack(comparison.known_scores(measure, name)) for name in pens]
+    values = [np.hstack(comparison.values(measure, name)) for name in pens]
     if measure.is_time and not comparison.across:
         times = [comparison.median_time(measure, name) for name in pens]
-        _strips(axes, pens, [-scores for scores in values], np.minimum(times, task.steps))
-        canvas.ticks(axes.xaxis, words.count)
+        _strips(axes, pens, values, np.minimum(times, task.steps))
     else:
         iqms = [comparison.estimate(estimates.iqm, measure, name) for name in pens]
         _strips(axes, pens, values, np.array(iqms))
-        canvas.ticks(axes.xaxis, lambda value: words.number(round(value, 12), 5))
+    canvas.ticks(axes.xaxis)
     canvas.name_ticks(axes.yaxis, list(pens))
     axes.tick_params(axis="y", labelcolor=canvas.INK)
     axes.set_title(words.capital(measure.label) + ", normalised" * comparison.across)
@@ -129,7 +128,8 @@ def exploration(comparison: Comparison, pens: Pens) -> Figure | None:
             found = _curves(entry.finished, name) if entry.bonus != "none" else None
             if found and (size := np.abs(found[1].mean(axis=0))).any():
                 paid.append((found[0], np.where(size > 0, size, np.nan), entry.name, style))
-    covers = any(run.coverage > 1 for entry in entries for run in entry.finished)
+    runs = [run for entry in entries for run in entry.finished]
+    covers = len({cells for run in runs for cells in run.curves.get("coverage", ())}) > 1
     if not (covers or paid):
         return None
     count = covers + bool(paid)

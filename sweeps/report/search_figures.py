@@ -83,7 +83,7 @@ def _heat_map(
         shade, text = 0.0, trials[0].state
         if known(means).size:
             shade = float(normalise(value := average(means), among))
-            shade = 1 - shade if measure.is_time and np.ptp(among) else shade
+            shade = 1 - shade if measure.sign < 0 and np.ptp(among) else shade
             text = words.time_to(value, task.steps) if measure.is_time else write(value)
             text += "*" * bool(np.isnan(means).any())
             image[row, column] = colormaps["Blues"](0.06 + 0.8 * shade)
@@ -145,8 +145,7 @@ def _number_line(axes: Axes, tried: Floats) -> Callable[[Floats], Floats]:
 def _against(
     axes: Axes, name: str, entries: Sequence[Entry], measure: Measure, task: Task, pens: Pens
 ) -> None:
-    write = words.count if measure.is_time else None
-    canvas.chart(axes, f"Mean {measure.label}", canvas.short(name), write)
+    canvas.chart(axes, f"Mean {measure.label}", canvas.short(name))
     finished = [[t for t in entry.search if t.state == "finished"] for entry in entries]
     tried = np.unique([float(trial.point[name]) for trials in finished for trial in trials])
     place = _number_line(axes, tried)
@@ -157,7 +156,7 @@ def _against(
         chosen = {**(entry.best or trials[0]).point, name: None}
         order = [i for i in np.argsort(x) if {**trials[i].point, name: None} == chosen]
         axes.plot(x[order], y[order], **pen)
-    for entry in task.entries:
+    for entry in task.entries if any(entry.bonus != "none" for entry in entries) else ():
         if entry.bonus == "none" and entry.name in pens and name not in entry.space:
             level = average(measure.capped(entry.finished, task))
             axes.axhline(level, color=pens[entry.name]["color"], linestyle="--", linewidth=1.2)

@@ -81,7 +81,7 @@ def results(comparison: Comparison) -> Table:
         ],
         "Seeds": [Cell(str(count), data={"seeds": count}) for count in seeds],
     }
-    if not across and objective not in (FINAL_RETURN, FIRST_REWARD):
+    if not across and objective not in (FINAL_RETURN, FIRST_REWARD, REGRET):
         columns[words.capital(objective.label)] = (
             _times(comparison, objective)
             if objective.is_time

@@ -30,6 +30,7 @@ def _table(comparison: Comparison) -> Table:
         heading = _text(title.removesuffix(" return") if title == "Mean return" else title)
         left = title in source.text_columns
         table.add_column(heading, justify="left" if left else "right", overflow="fold")
+    table.columns[0].no_wrap = max(len(name) for name in comparison.methods) <= 24
     for row in source.rows:
         cells = {title: _text(row[title].text) for title in titles}
         for title in {"Method", "IQM", "Verdict"} & set(titles):

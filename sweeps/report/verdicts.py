@@ -53,7 +53,7 @@ def _headline(comparison: Comparison) -> str:
         gain = words.verb(sooner, "finds", "find")
         return f"{gain} the reward sooner than the baseline; no winner on {label}."
     if not comparison.all_tie(comparison.objective):
-        return f"No winner: these runs do not tell the methods apart on {label}."
+        return f"No winner: no method is clearly best on {label}."
     if all(run.first_reward_step is None for task in comparison.tasks for run in task.all_runs):
         return "No winner: no run was ever rewarded."
     return f"No winner: every run has the same {label}."

@@ -32,15 +32,17 @@ def decimals(values: Sequence[float]) -> int:
 
 
 def fixed(value: float, places: int) -> str:
+    if abs(value) >= 1e5:
+        return count(value, digits=4)
     return MISSING if math.isnan(value) else f"{value:z,.{places}f}"
 
 
-def count(value: float) -> str:
+def count(value: float, digits: int = 3) -> str:
     """Return a number of steps as 950, 14.2k or 3M."""
     for unit, size in (("G", 1e9), ("M", 1e6), ("k", 1e3)):
         if abs(value) >= size * 0.9995:
-            return number(value / size) + unit
-    return number(value)
+            return number(value / size, digits) + unit
+    return number(value, digits)
 
 
 def time_to(steps: float, budget: int) -> str:

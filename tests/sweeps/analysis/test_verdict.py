@@ -49,6 +49,10 @@ def test_a_clear_lead_wins_and_so_can_the_baseline():
     assert judge([contest(ONES, a=ZEROS)])[0].winner == "baseline"
 
 
+def test_among_rivals_that_never_come_close_the_runner_up_has_the_best_mean():
+    assert judge([contest(ZEROS, a=ONES / 4, b=ONES / 2, c=ONES)])[0].runner_up == "b"
+
+
 def test_methods_that_tie_at_the_top_still_beat_the_baseline():
     (finding,) = judge([contest(ZEROS, a=ONES, b=ONES)])
     assert (finding.winner, finding.beat_baseline) == (None, ["a", "b"])

@@ -222,12 +222,14 @@ def test_tasks_of_one_name_but_different_budgets_stay_apart(sweep):
 def test_bandit_with_negative_returns_no_threshold_and_stock_rllib(sweep, page):
     def edit(run, trial):
         run.final_return -= 200
-        run.regret, run.curves["regret"], run.visits = 40.0, run.curves["coverage"], None
+        run.regret = 40.0 if trial.method == "hash" else 30.0
+        run.curves["regret"], run.visits = run.curves["coverage"], None
 
     result = sweep(solved=None, edit=edit)
     result.sweep["methods"][1]["algorithm"] = "rllib-dqn"
     text = page(result)
-    assert "Regret" in text and "Solved" not in text and "-200" in text
+    assert "baseline wins on regret" in text and "mean regret 30.0, against 40.0" in text
+    assert "Solved" not in text and "-200" in text
     assert "hash runs on stock RLlib, which has one value head" in text
     assert summarise(result)["solve_rate"].isna().all()
 
