@@ -111,8 +111,8 @@ class Features(Fixed):
         width = sum(spaces.flatdim(leaf) for leaf in leaves if isinstance(leaf, choices))
         if width > _MOST_ONE_HOT:
             raise ValueError(
-                f"this bonus would turn discrete values into {width:,} one-hot inputs, and takes at "
-                f"most {_MOST_ONE_HOT:,}; use count, or split them into a MultiDiscrete"
+                f"this bonus would turn discrete values into {width:,} one-hot inputs, and takes "
+                f"at most {_MOST_ONE_HOT:,}; use count, or split them into a MultiDiscrete"
             )
         self._order = sorted(range(len(leaves)), key=lambda place: not is_photo(leaves[place]))
         self._parts: list[_Photo | Flattener] = [
