@@ -150,14 +150,16 @@ class Architecture:
             source, channels = layer.target, outputs
         return layer
 
-    def initial_weights(self, rng: np.random.Generator) -> NDArray[np.float32]:
+    def initial_weights(
+        self, rng: np.random.Generator, value_gain: float = 1
+    ) -> NDArray[np.float32]:
         """Return orthogonal weights, with a near-uniform policy.
 
         The bonus's value head starts at zero. With no bonus it then has no error and no gradient,
         so a bonus of scale 0 learns exactly as none does.
         """
         weights = np.zeros(self.size, np.float32)
-        gains = np.array([0.01] * self.actions.outputs + [1, 0])
+        gains = np.array([0.01] * self.actions.outputs + [value_gain, 0])
         for layer, (inputs, outputs) in zip(self.layers, self._live, strict=True):
             matrix = weights[layer.weight : layer.bias]
             if layer.kind == LOOKUP and self.kind == "grid":

@@ -20,7 +20,8 @@ class Learner:
     def __init__(self, index: int, seed: int, settings: PPOSettings, policies: Policies) -> None:
         self._index, self._settings, self._policies = index, settings, policies
         weights_rng = np.random.default_rng(derive_seeds(seed, "weights", 4))
-        weights = policies.architecture.initial_weights(weights_rng)
+        value_gain = 1 if settings.value_init == "random" else 0
+        weights = policies.architecture.initial_weights(weights_rng, value_gain)
         policies.networks.set_state(index, {"weights": weights})
         self.rng = np.random.default_rng(derive_seeds(seed, "agent", 4))
         self._normalised = policies.scaling.normalised(settings.normalise_observations)
@@ -98,9 +99,9 @@ class Learner:
     def _reward_unit(
         self, rewards: NDArray[Any], filler: NDArray[Any], valid: NDArray[Any]
     ) -> float:
-        # Never below 1: a sparse reward has almost no spread, and would be blown up.
         sums = discounted_sums(rewards, filler, self._settings.gamma, self._discounted)
-        return max(float(self._returns.update(sums[valid]).variance) ** 0.5, 1.0)
+        spread = float(self._returns.update(sums[valid]).variance) ** 0.5
+        return max(spread, self._settings.min_reward_spread)  # a sparse reward has almost none
 
     def restart_episodes(self) -> None:
         self._discounted[:] = 0

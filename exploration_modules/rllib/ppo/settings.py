@@ -40,6 +40,9 @@ class PPOSettings(AgentSettings):
     images and for grids of codes such as MiniGrid's. `auto`: `conv` wherever it fits."""
     activation: Literal["auto", "tanh", "relu"] = "auto"
     """`auto` is tanh in an MLP and ReLU in a convolutional network."""
+    value_init: Literal["random", "zero"] = "random"
+    """The task's first value estimates. `random` is standard: until a reward comes, their noise
+    moves the policy, which may explore or collapse. With `zero`, only a bonus moves it."""
     lr: float = Field(1e-3, gt=0)
     """Adam's learning rate; usually 1e-4 to 3e-3, lower for larger networks."""
     anneal_lr: bool = False
@@ -68,8 +71,11 @@ class PPOSettings(AgentSettings):
     clip_rewards: bool = False
     """Clip the task's reward to [-1, 1], for learning only, as is usual on Atari."""
     normalise_rewards: bool = True
-    """Learn from rewards divided by the running spread of the task's discounted return, if that
-    is above 1. The bonus is divided too, so its scale stays in the task's units."""
+    """Learn from rewards divided by the running spread of the task's discounted return. The
+    bonus is divided too, so its scale stays in the task's units."""
+    min_reward_spread: float = Field(1.0, gt=0)
+    """The least that `normalise_rewards` divides by. At 1 it only ever scales rewards down; at 0.1
+    it also makes a rare reward up to 10 times larger, much as Stable-Baselines3 does."""
     normalise_advantages: bool = True
     """Give each rollout's advantages mean 0 and spread 1."""
     compile: bool = True

@@ -70,6 +70,7 @@ def test_large_rewards_and_the_bonus_are_scaled_down_together_and_small_ones_not
     spread = np.std([1, 1.5, 1.75, 1.875])  # of the discounted sums within an episode
     assert learned(1000) == pytest.approx([2 / spread, 1 / spread], rel=0.02)
     assert learned(1) == pytest.approx([2, 1], rel=0.02)
+    assert learned(1, min_reward_spread=0.5) == pytest.approx([2 / 0.5, 1 / 0.5], rel=0.02)
     assert learned(3, clip_rewards=True) == pytest.approx([2, 3], rel=0.02)
 
 
@@ -98,6 +99,13 @@ def test_every_kind_of_space_is_learned_and_replays_from_plain_arrays(sees, does
     assert (replayed == 1) == learns
     assert (pack.evaluate(0, 20, greedy=True) == 1) == learns
     assert (result(pack)["final_return"] > 0.75) == learns
+
+
+@pytest.mark.parametrize(("value_init", "moves"), [("zero", False), ("random", True)])
+def test_with_zero_values_nothing_is_learned_before_the_first_reward(value_init, moves):
+    pack = start(run(value_init=value_init, entropy=0))
+    before = pack.policy(0)["weights"]
+    assert (finish(pack).policy(0)["weights"] != before).any() == moves
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
