@@ -194,7 +194,7 @@ class FastPPO(Algorithm):
             del recent[:-100]
         if all(member.error for member in self.members):
             raise RuntimeError(f"training failed: {self.members[0].error}")
-        runs = [
+        runs: list[dict[str, Any]] = [
             {
                 "seed": run.seed,
                 "steps": member.recorder.steps,

@@ -30,7 +30,8 @@ class FastPPOConfig(AlgorithmConfig):
 
     def __init__(self, algo_class: type | None = None) -> None:
         super().__init__(algo_class or import_object(f"{__package__}.algorithm:FastPPO"))
-        vars(self).update(dict.fromkeys(PPOSettings.model_fields))
+        for name in PPOSettings.model_fields:
+            setattr(self, name, None)
         self.log_sys_usage = False  # it would start a thread for each algorithm
         self.steps: Any = None
         """Environment steps per run, after which results say `done`. None trains without end."""

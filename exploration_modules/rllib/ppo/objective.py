@@ -7,7 +7,7 @@ value of the task's reward and the value of the bonus.
 from typing import Any
 
 import numpy as np
-from numba import boolean, float32, float64, int64, types, void
+from numba import boolean, float32, float64, int64, void
 
 from exploration_modules.rllib.ppo.architecture import VALUES
 from exploration_modules.rllib.ppo.simd import inline, kernel, routine
@@ -247,24 +247,3 @@ def loss_gradient(
         values, returns = outputs[len(outputs) - VALUES + head], fields[RETURNS + head]
         for i in range(count):
             values[i] = share * value_weight * (values[i] - returns[i])
-
-
-@kernel(
-    float32[::1](
-        float32[:, ::1], float32[:, ::1], int64[::1], float32[::1], types.UniTuple(float32, 3)
-    )
-)
-def batch_gradient(
-    outputs: Any, fields: Any, choices: Any, log_stds: Any, coefficients: Any
-) -> Any:
-    """Apply `loss_gradient` to a whole minibatch, and return the gradient by the log spreads."""
-    count = outputs.shape[1]
-    gradient, scratch = (
-        np.empty(len(log_stds), np.float32),
-        np.empty((SCRATCH_ROWS, count), np.float32),
-    )
-    for entry in range(len(gradient)):
-        gradient[entry] = 0
-    shared = (float32(1 / count), *coefficients)
-    loss_gradient(outputs, fields, count, choices, log_stds, gradient, shared, scratch)
-    return gradient

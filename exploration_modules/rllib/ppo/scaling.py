@@ -48,7 +48,7 @@ class Scaling:
         elif isinstance(space, spaces.Box):
             self._fixed[2], self._fixed[3] = 0, space.high.ravel()
         elif isinstance(space, spaces.Discrete):
-            self._fixed[:, 0] = space.start, 1, 0, space.n - 1
+            self._fixed[:, 0] = int(space.start), 1, 0, int(space.n) - 1
         self.table = np.tile(self._fixed.astype(np.float32), (count, 1, 1))
         """[runs, (shift, gain, low, high), size]."""
 

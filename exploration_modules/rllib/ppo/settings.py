@@ -88,7 +88,11 @@ class PPOSettings(AgentSettings):
             sides = sorted(space.shape)[-2:]
             if space.dtype == np.uint8 and len(space.shape) <= 3 and sides[0] >= 36:
                 return "pixels"
-            codes = space.dtype.kind in "iu" and space.low.min() >= 0 and space.high.max() < 64
+            codes = (
+                np.issubdtype(space.dtype, np.integer)
+                and space.low.min() >= 0
+                and space.high.max() < 64
+            )
             if codes and len(space.shape) == 3 and space.shape[2] <= 8 and sides[1] <= 32:
                 return "grid"
         if self.network == "conv":

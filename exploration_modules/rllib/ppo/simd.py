@@ -12,23 +12,27 @@ from typing import Any
 
 import numba
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core.codegen import get_host_cpu_features
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
 
-_FEATURES = numba.config.CPU_FEATURES
-_AVX512 = "+avx512f" in (get_host_cpu_features() if _FEATURES is None else _FEATURES)
+# numba's stubs leave out its private options, and count an intrinsic's typing context.
+njit: Any = numba.njit
+intrinsic: Any = extending.intrinsic
+
+_CHOSEN = getattr(numba.config, "CPU_FEATURES")  # noqa: B009
+_FEATURES = get_host_cpu_features() if _CHOSEN is None else _CHOSEN
+_AVX512 = "+avx512f" in _FEATURES
 WIDE, NARROW = (64, 32) if _AVX512 else (16, 16)
 """Lanes of a tile's row. Four such rows must fit in the registers, with room to spare."""
 
 # Only fused multiply-adds are allowed: NaN must survive, as it is how a failed run shows.
 _OPTIONS = {"fastmath": {"contract"}, "error_model": "numpy", "no_cfunc_wrapper": True}
-_SOURCES = hashlib.sha256(
-    b"".join(
-        Path(__file__).with_name(f"{name}.py").read_bytes()
-        for name in ("simd", "architecture", "objective", "kernels")
-    )
-).hexdigest()[:12]
+_SOURCES = [
+    Path(__file__).with_name(f"{name}.py").read_bytes()
+    for name in ("simd", "architecture", "objective", "kernels")
+]
+_BUILD = hashlib.sha256(b"".join([*_SOURCES, _FEATURES.encode()])).hexdigest()[:12]
 
 
 def kernel(signature: Any) -> Callable[[Callable[..., Any]], Any]:
@@ -36,20 +40,21 @@ def kernel(signature: Any) -> Callable[[Callable[..., Any]], Any]:
 
     def compile_function(function: Callable[..., Any]) -> Any:
         # numba notices an edit only in the function's own file, not in the files that it calls.
-        function.__qualname__ += f"_{_SOURCES}"
-        return numba.njit(signature, cache=True, nogil=True, **_OPTIONS)(function)
+        # Its index has no lock either, so machines that share a disk get a file for each kind.
+        function.__qualname__ += f"_{_BUILD}"
+        return njit(signature, cache=True, nogil=True, **_OPTIONS)(function)
 
     return compile_function
 
 
 def routine(function: Callable[..., Any]) -> Any:
     """Mark a function that only kernels call. It may not allocate, so it counts no references."""
-    return numba.njit(no_cpython_wrapper=True, _nrt=False, **_OPTIONS)(function)
+    return njit(no_cpython_wrapper=True, _nrt=False, **_OPTIONS)(function)
 
 
 def inline(function: Callable[..., Any]) -> Any:
     """Mark a small routine that is merged into its callers."""
-    return numba.njit(no_cpython_wrapper=True, _nrt=False, forceinline=True, **_OPTIONS)(function)
+    return njit(no_cpython_wrapper=True, _nrt=False, forceinline=True, **_OPTIONS)(function)
 
 
 class Vector(types.Type):

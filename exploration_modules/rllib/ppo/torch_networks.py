@@ -4,14 +4,37 @@ from typing import Any
 
 import numpy as np
 import torch
+from numba import float32, int64, types
 from torch.nn import functional
 from torch.optim.adam import adam
 
 from exploration_modules.rllib.ppo import kernels, objective
 from exploration_modules.rllib.ppo.architecture import CONV, DENSE, HEAD, Architecture, Layer
 from exploration_modules.rllib.ppo.networks import Networks, Update
+from exploration_modules.rllib.ppo.simd import kernel
 
 _PREDICT_ROWS = 1024
+
+
+@kernel(
+    float32[::1](
+        float32[:, ::1], float32[:, ::1], int64[::1], float32[::1], types.UniTuple(float32, 3)
+    )
+)
+def _batch_gradient(
+    outputs: Any, fields: Any, choices: Any, log_stds: Any, coefficients: Any
+) -> Any:
+    """Apply `loss_gradient` to a whole minibatch, and return the gradient by the log spreads."""
+    count = outputs.shape[1]
+    gradient, scratch = (
+        np.empty(len(log_stds), np.float32),
+        np.empty((objective.SCRATCH_ROWS, count), np.float32),
+    )
+    for entry in range(len(gradient)):
+        gradient[entry] = 0
+    shared = (float32(1 / count), *coefficients)
+    objective.loss_gradient(outputs, fields, count, choices, log_stds, gradient, shared, scratch)
+    return gradient
 
 
 class TorchNetworks(Networks):
@@ -93,7 +116,7 @@ class TorchNetworks(Networks):
                 outputs[run, last.target : last.target + last.outputs, part] = heads.cpu().numpy()
 
     def train(self, run: int, update: Update) -> bool:
-        weights = self._on_device[run].detach().requires_grad_()
+        weights: Any = self._on_device[run].detach().requires_grad_()
         moments = self._tensor(self._moments[run])
         steps = torch.tensor(float(self._steps[run]), device=self._device)
         inputs, rows = self._tensor(update.inputs), self._tensor(update.rows[update.order])
@@ -108,7 +131,12 @@ class TorchNetworks(Networks):
                 norms.append(torch.linalg.vector_norm(gradient))
                 gradient *= (max_norm / (norms[-1] + 1e-6)).clamp(max=1)
             adam(
-                *([weights.detach()], [weights.grad], [moments[0]], [moments[1]], [], [steps]),
+                params=[weights.detach()],
+                grads=[weights.grad],
+                exp_avgs=[moments[0]],
+                exp_avg_sqs=[moments[1]],
+                max_exp_avg_sqs=[],
+                state_steps=[steps],
                 fused=True,
                 amsgrad=False,
                 beta1=kernels.BETAS[0],
@@ -129,9 +157,7 @@ class TorchNetworks(Networks):
         actions = self.architecture.actions
         errors = outputs.detach().cpu().numpy().copy()
         log_stds = weights.detach()[: actions.size].cpu().numpy()
-        by_log_stds = objective.batch_gradient(
-            errors, fields, actions.choices, log_stds, coefficients
-        )
+        by_log_stds = _batch_gradient(errors, fields, actions.choices, log_stds, coefficients)
         outputs.backward(self._tensor(errors))
         weights.grad[: actions.size] = self._tensor(by_log_stds)
 
