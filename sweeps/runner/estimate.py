@@ -13,7 +13,7 @@ from sweeps.errors import InputError
 from sweeps.spec.resolved import Method, Sweep, Task
 
 SECONDS_PER_TRIAL = 1.0
-_BYTES_PER_RUN = 8_000
+_BYTES_PER_RUN = 12_000
 _BYTES_PER_POINT = 300
 """What a run's settings, and each point of its curves, take in its record and in MLflow."""
 

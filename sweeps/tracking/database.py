@@ -171,7 +171,7 @@ class Database(Sink):
         )
         self.stored[entry.key] = new
         started = entry.started or sink.now()
-        ended = None if entry.status == "RUNNING" else entry.ended or started
+        ended = None if entry.status == "RUNNING" else max(entry.ended or 0, started)
         place = (self._artifacts / run).as_uri(), self.experiment_id
         rows["runs"].append(
             (run, entry.name, entry.status, started, ended, *place, *_RUN_CONSTANTS)
@@ -206,6 +206,13 @@ class Database(Sink):
                 list(chain.from_iterable(rows[start : start + size])),
             )
             start += size
+
+    def remove(self, key: str) -> None:
+        with self._db:
+            self._db.execute(
+                "UPDATE runs SET lifecycle_stage = 'deleted', deleted_time = ? WHERE run_uuid = ?",
+                (sink.now(), self.stored.pop(key).id),
+            )
 
     def attach(self, key: str, files: Mapping[str, bytes], version: str) -> None:
         stored = self.stored[key]

@@ -5,7 +5,7 @@ import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cache, cached_property
 from statistics import fmean
 from typing import Any
 
@@ -34,7 +34,7 @@ class Entry:
     params: Mapping[str, str] = field(default_factory=dict)
     metrics: Metrics = field(default_factory=dict)
     started: int | None = None
-    """Milliseconds since the epoch, like `ended`."""
+    """Milliseconds since the epoch, like `ended`; None for now."""
     ended: int | None = None
 
     @cached_property
@@ -103,7 +103,8 @@ def method_entry(
     tags = {"level": "method", "superseded": _text(not states)}
     if not headline.winner:
         return replace(entry, status=status, tags=tags)
-    figures = _trial_entry(headline, runs)
+    # Dated when it is written, since MLflow's table starts with only the 100 newest runs.
+    figures = replace(_trial_entry(headline, runs), started=None)
     tags["phase"] = headline.phase
     return replace(figures, key=entry.key, parent=None, name=entry.name, status=status, tags=tags)
 
@@ -247,6 +248,7 @@ def _text(value: Any) -> str:
     return text[:_VALUE_LENGTH].replace("\0", "")  # PostgreSQL cannot store NUL
 
 
+@cache
 def _key(name: str) -> str:
     """Return the name as MLflow accepts it. A hash keeps altered names apart."""
     safe = re.sub(r"[^\w\-. ]|^\.", "_", name)[:100]

@@ -44,6 +44,7 @@ class Mirror:
 
     def settle(self) -> Iterator[None]:
         """Give each method its status and its winner's figures."""
+        yield from self._remove_dropped_seeds()
         for search in self._searches.values():
             trials = list(search.values())
             headline = entries.headline_trial(trials)
@@ -55,12 +56,22 @@ class Mirror:
             yield from self.send([t for t in trials if replaced or t.state == "running"])
             yield
 
+    def _remove_dropped_seeds(self) -> Iterator[None]:
+        trials = {name: t for search in self._searches.values() for name, t in search.items()}
+        kept = {entries.seed_key(t, run_id) for t in trials.values() for run_id in _run_ids(t)}
+        for key in self._sink.stored.keys() - kept:
+            trial_id, is_seed, _ = key.partition("/")
+            if is_seed and trial_id in trials:
+                self._sink.remove(key)
+                yield
+
     def attach_files(self) -> Iterator[None]:
         """Attach the report, and the policies of each method's winner."""
         root = f"{self._folder.root}/report"
         selector = fs.FileSelector(root, allow_not_found=True, recursive=True)
         found = self._folder.filesystem.get_file_info(selector)
-        names = sorted(info.path.removeprefix(f"{root}/") for info in found if info.is_file)
+        shown = (info for info in found if info.is_file and not info.base_name.startswith("."))
+        names = sorted(info.path.removeprefix(f"{root}/") for info in shown)
         if report := {name: self._folder.read(f"report/{name}") or b"" for name in names}:
             entry = entries.report_entry()
             self._put({entry.key: entry})

@@ -135,7 +135,7 @@ class Server(Sink):
         old = self.stored.get(entry.key)
         if old and old.data and entry.data not in ("", old.data):
             # A server can change neither a setting nor a point, so the run gives way to a new one.
-            self.request("runs/delete", run_id=old.id)
+            self.remove(entry.key)
             old = None
         parent = {sink.PARENT_TAG: self.parent_id(entry)} if entry.parent else {}
         # The hash of the data goes before the data, and the hash of the whole after everything.
@@ -154,7 +154,7 @@ class Server(Sink):
         # The server drops a point that it already has, since time stamps come from the folder.
         self._log(old.id, params=_pairs(entry.params), metrics=_points(entry), tags=_pairs(tags))
         if old.status != entry.status:
-            self._set_status(old.id, entry.status, entry.ended)
+            self._set_status(old.id, entry.status, entry.started and entry.ended)
         self.stored[entry.key] = Stored(
             old.id,
             entry.status,
@@ -177,6 +177,9 @@ class Server(Sink):
     def _set_status(self, run_id: str, status: str, ended: int | None = None) -> None:
         end: dict[str, Any] = {} if status == "RUNNING" else {"end_time": ended or sink.now()}
         self.request("runs/update", run_id=run_id, status=status, **end)
+
+    def remove(self, key: str) -> None:
+        self.request("runs/delete", run_id=self.stored.pop(key).id)
 
     def attach(self, key: str, files: Mapping[str, bytes], version: str) -> None:
         from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository

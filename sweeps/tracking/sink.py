@@ -51,6 +51,10 @@ class Sink(ABC):
         """Create or update the entries that differ. Parents come before their children."""
 
     @abstractmethod
+    def remove(self, key: str) -> None:
+        """Mark the entry as deleted, which MLflow can undo."""
+
+    @abstractmethod
     def attach(self, key: str, files: Mapping[str, bytes], version: str) -> None:
         """Store the files as the entry's artifacts, then `version` as its `files`."""
 

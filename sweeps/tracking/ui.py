@@ -46,7 +46,7 @@ def _app(database: Database) -> Flask:
         MLFLOW_DISABLE_TELEMETRY="true",
         MLFLOW_SERVER_ENABLE_JOB_EXECUTION="false",
         MLFLOW_ENABLE_AI_GATEWAY="false",
-        MLFLOW_LOGGING_LEVEL="ERROR",
+        MLFLOW_LOGGING_LEVEL=os.environ.get("MLFLOW_LOGGING_LEVEL", "CRITICAL"),
         _MLFLOW_SERVER_FILE_STORE=uri,
         _MLFLOW_SERVER_REGISTRY_STORE=uri,
         _MLFLOW_SERVER_ARTIFACT_ROOT=(database.path.parent / ARTIFACTS).as_uri(),

@@ -108,6 +108,15 @@ def test_a_rebuilt_database_is_the_same_and_an_up_to_date_one_is_left_alone(fold
     assert len(list(folder.path.glob("mlflow.db.*.old"))) == 1
 
 
+def test_seeds_that_are_dropped_leave_and_can_return(folder):
+    shown = []
+    for seeds in ((0, 1), (0,), (0, 1)):
+        store_trial(folder, seeds=seeds)
+        assert len(sync(folder)) == len(seeds)
+        shown.append(read_back(folder))
+    assert shown[0] == shown[2] and len(shown[1]) == len(shown[0]) - 1
+
+
 def test_notes_typed_into_mlflow_outlive_an_update(folder):
     store_trial(folder)
     run_id = sync(folder)["rnd-search-0/rnd-search-0-0"]

@@ -79,9 +79,9 @@ def test_lost_requests_and_answers_duplicate_nothing(folder, server, monkeypatch
     store_trial(folder, number=1, winner=True)
     store_run(folder, "rnd-search-1-1", 1, status="pruned", curves={"step": [100], "return": [9]})
     sync_until_done()
-    # More seeds, a run done again and a new winner replace figures on all three levels.
+    # Other seeds, a run done again and a new winner replace figures on all three levels.
     store_trial(folder, seeds=(0, 1, 2), winner=True)
-    store_trial(folder, number=1)
+    store_trial(folder, number=1, seeds=(1,))
     sync_until_done()
     assert {"runs/create", "runs/log-batch", "runs/update"} <= set(losses)
 

@@ -43,6 +43,7 @@ def test_filter_compare_see_a_curve_and_open_the_report(folder, tmp_path, explor
         return sorted(link.get_attribute("textContent") for link in links)
 
     store_sweep(folder)
+    store_trial(folder, number=2, seeds=range(100, 200))  # newer, and a whole page
     sync(folder)
     moved = Folder(shutil.move(folder.path, tmp_path / "moved 100% é?"))
     with explore_ui(moved) as address:
