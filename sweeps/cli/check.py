@@ -148,9 +148,9 @@ def list_all(
 
 def schema() -> None:
     """Print the JSON Schema of a sweep file, for editors."""
-    from sweeps.spec.schema import sweep_schema
+    from sweeps.spec.schema import schema_text
 
-    print(json.dumps(sweep_schema(), indent=1))
+    print(schema_text())
 
 
 def _summary(documented: Any) -> str:

@@ -167,7 +167,7 @@ def _read_setting(value: Any, kind: Kind, key: Key, components: Components) -> A
     return tidy(without_suffix(value), kind, key)
 
 
-def _read_range(value: dict[str, Any], kind: Kind, key: Key) -> Dimension:
+def _read_range(value: dict[Any, Any], kind: Kind, key: Key) -> Dimension:
     [(shape, ends)] = value.items()
     if not kind.types & {int, float, Any}:
         raise Mistake(key, "only a number can have a range; list the values instead")

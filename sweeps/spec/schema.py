@@ -1,5 +1,7 @@
 """The JSON Schema of a sweep file, for editors, made from the settings classes."""
 
+import json
+from itertools import count
 from typing import Any
 
 from pydantic import BaseModel
@@ -45,10 +47,15 @@ def _properties(model: type[BaseModel], shared: Schema, *, sweepable: bool = Fal
             schema = _one_or_more(schema)
             schema["anyOf"] += [_ref("range")] if types & {int, float} else []
         properties[name] = notes | schema
-        # Bonuses share most of their settings; each distinct one is written once.
-        if sweepable and shared.setdefault(f"setting.{name}", properties[name]) == properties[name]:
-            properties[name] = _ref(f"setting.{name}")
+        if sweepable:
+            properties[name] = _share(properties[name], name, shared)
     return properties
+
+
+def _share(schema: Schema, name: str, shared: Schema) -> Schema:
+    """Return a reference to a setting's schema. Most recur, and each is written once."""
+    labels = (f"{name}.{number}" for number in count(1))
+    return _ref(next(label for label in labels if shared.setdefault(label, schema) == schema))
 
 
 def _when(name: str, value: str, properties: Schema) -> Schema:
@@ -63,7 +70,7 @@ def sweep_schema() -> Schema:
     """Return the schema. `explore check` is more lenient on spelling, and stricter on values."""
     shared: Schema = {}
     ends = {"type": "array", "items": _any({"type": "number"}, _ref("count"))}
-    agents = {
+    agents: dict[str, Schema] = {
         name: {"algorithm": {}} | _properties(settings_class(name), shared, sweepable=True)
         for name in ALGORITHMS
     }
@@ -121,9 +128,11 @@ def sweep_schema() -> Schema:
         "agent": _any(
             _ref("algorithm"), {"type": "object", "properties": {"algorithm": _ref("algorithm")}}
         )
-        | {"allOf": [_when("algorithm", name, fields) for name, fields in agents.items()]},
+        | {"allOf": [_ref(f"agent.{name}") for name in agents]},
         "method": _any(_one_or_more(_ref("bonus")), {"type": "object", "properties": method})
-        | {"allOf": [_when("bonus", name, fields) for name, fields in bonuses.items()]},
+        | {"allOf": [_ref(f"bonus.{name}") for name in bonuses]},
+        **{f"agent.{name}": _when("algorithm", name, fields) for name, fields in agents.items()},
+        **{f"bonus.{name}": _when("bonus", name, fields) for name, fields in bonuses.items()},
     }
     return {
         "$schema": "https://json-schema.org/draft/2020-12/schema",
@@ -133,3 +142,17 @@ def sweep_schema() -> Schema:
         "required": ["tasks", "methods"],
         "$defs": shared,
     }
+
+
+def schema_text() -> str:
+    """Return the schema with a line for each key and each definition, so that changes stand out."""
+
+    def entries(mapping: Schema, indent: str) -> str:
+        lines = (
+            f'{indent}"{name}": '
+            + (entries(value, "    ") if name in ("properties", "$defs") else json.dumps(value))
+            for name, value in mapping.items()
+        )
+        return "{\n" + ",\n".join(lines) + f"\n{indent[2:]}}}"
+
+    return entries(sweep_schema(), "  ")

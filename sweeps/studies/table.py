@@ -42,7 +42,7 @@ def study_table(study: Study, result: SweepResult, form: Form) -> pd.DataFrame:
             ours = estimates.Estimate()
             if complete:
                 ours = estimates.bootstrap(estimates.mean, [scores], np.random.default_rng(0))
-            row = {
+            row: dict[str, Any] = {
                 "task": task,
                 "method": f"{method} ({measure})" if index else method,
                 **dict(zip(("ours", "ours_low", "ours_high"), ours, strict=True)),

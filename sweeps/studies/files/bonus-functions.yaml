@@ -2,7 +2,7 @@ name: bonus-functions
 tasks:
   - SparseMountainCar-v0
   - SparseMountainCarContinuous-v0
-  - SparsePointMaze-Medium-v0
+  - {id: SparseCartPoleSwingup-v0, steps: 400k}
   - {id: DeepSea-v0, name: DeepSea-14, kwargs: {size: 14}}
 steps: 150k
 seeds: 6

@@ -25,6 +25,7 @@ agent:
   max_grad_norm: 0.5
   normalise_observations: all
   normalise_rewards: true
+  min_reward_spread: 0.1
 methods:
   ppo: {bonus: none}
 evaluate: {episodes: 500, greedy: true}
@@ -40,8 +41,7 @@ x-study:
     - The agent sees the 7x7 view alone; the Zoo's also gets the mission's text.
     - Evaluation is over 500 episodes; the Zoo's lasts 150,000 steps.
     - Advantages are normalised over each rollout; Stable-Baselines3 does so in each minibatch.
-    - Rewards are divided by the spread of the return only where that is above 1. The Zoo always
-      divides, which makes a sparse reward larger.
+    - Rewards are divided by the spread of the return, but by no less than 0.1; the Zoo has no floor.
     - The tasks are envpool's C++ versions.
     - The Zoo's two 10M-step rows, MultiRoom-N4-S5 and ObstructedMaze-2Dlh, are left out. Both are 0.
   published:
