@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
+from exploration_modules.bonuses.base import Bonus
 from exploration_modules.bonuses.neural import DynamicsBonus
 from exploration_modules.bonuses.steps import Steps
 
@@ -33,6 +34,7 @@ class E3B(DynamicsBonus):
     """How far a state's features lie outside the ellipse of those seen earlier in the episode."""
 
     class Settings(DynamicsBonus.Settings):
+        scale: float = Bonus.Settings.default("scale", 0.1)
         ridge: float = Field(0.1, ge=1e-4)
         """Lambda in C = lambda I + sum of f f'. Lower pays more for a new direction."""
 

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
+from exploration_modules.bonuses.base import Bonus
 from exploration_modules.bonuses.neighbours import nearest
 from exploration_modules.bonuses.neural import DynamicsBonus
 from exploration_modules.bonuses.normalisers import Moments
@@ -29,6 +30,7 @@ class NGU(DynamicsBonus):
     """Distance from this episode's earlier states, multiplied up where RND finds the state new."""
 
     class Settings(DynamicsBonus.Settings):
+        scale: float = Bonus.Settings.default("scale", 0.1)
         neighbours: int = Field(10, ge=1, le=100)
         """How many of the episode's nearest states are compared."""
         capacity: int = Field(1024, ge=1, le=1 << 20)

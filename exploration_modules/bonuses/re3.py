@@ -19,7 +19,7 @@ class RE3(Bonus):
     """log(1 + the distance to the k-th nearest earlier state), in frozen random features."""
 
     class Settings(Bonus.Settings):
-        scale: float = Bonus.Settings.default("scale", 1.0)
+        scale: float = Bonus.Settings.default("scale", 0.1)
         normalise: Normalise = Bonus.Settings.default("normalise", "return")
         hidden: int = NeuralBonus.Settings.default("hidden", 64)
         features: int = NeuralBonus.Settings.default("features", 32)

@@ -6,6 +6,7 @@ import numpy as np
 from gymnasium import Space
 from numpy.typing import NDArray
 
+from exploration_modules.bonuses.base import Bonus
 from exploration_modules.bonuses.counting import NoveltyBonus
 from exploration_modules.bonuses.encoders import Features
 from exploration_modules.bonuses.neural import NeuralBonus
@@ -16,7 +17,7 @@ class RND(NeuralBonus, NoveltyBonus):
     """The error of a network trained to match a frozen random one on the states seen."""
 
     class Settings(NeuralBonus.Settings, NoveltyBonus.Settings):
-        pass
+        scale: float = Bonus.Settings.default("scale", 3.0)
 
     @classmethod
     def check(cls, settings: Any, observation_space: Space[Any], action_space: Space[Any]) -> None:
