@@ -96,7 +96,7 @@ class ExplorationCallback(RLlibCallback):
 
     def _add_bonus(
         self,
-        name: str,
+        name: str | type[Bonus],
         spaces: tuple[Any, Any],
         seed: int,
         total_steps: int | None,
@@ -148,7 +148,7 @@ class ExplorationCallback(RLlibCallback):
 
 def with_bonus(
     config: AlgorithmConfig,
-    name: str,
+    name: str | type[Bonus],
     *,
     seed: int | None = None,
     total_steps: int | None = None,
@@ -159,7 +159,7 @@ def with_bonus(
     Args:
         config: Of RLlib's PPO, DQN or SAC, or of the fast PPO. Its callbacks are kept, and a
             bonus that it already has is replaced.
-        name: A built-in bonus, `module:Class`, or two of them as `a+b` or `a*b`.
+        name: A built-in bonus, your own class or `module:Class`, or two as `a+b` or `a*b`.
         seed: Seeds the bonus. Default: the config's seed.
         total_steps: How long training will be; a schedule for the scale needs it.
         settings: The bonus's own, such as `scale`. Tune's search spaces may stand for values.
@@ -167,16 +167,21 @@ def with_bonus(
     Raises:
         ValueError: The bonus, a setting or the algorithm will not do; the message says why.
     """
-    name = bonus_name(name)
+    name = bonus_name(name) if isinstance(name, str) else name
+    kind = bonus_class(name) if isinstance(name, str) else name
+    stock = not _trains_packs(config.algo_class)
     for _, variant in generate_variants(settings, random_state=np.random.default_rng(0)):
-        bonus_settings(bonus_class(name), variant)
-    if not _trains_packs(config.algo_class):
+        checked = dict(bonus_settings(kind, variant))
+        scheduled = checked.get("schedule", "constant") != "constant"
+        if stock and scheduled and not (total_steps or checked["schedule_steps"]):
+            raise ValueError("a schedule needs the length of training; pass total_steps")
+    if stock:
         hooks.check_supported(config, config.algo_class)
 
     config = config.copy(copy_frozen=False)
     choice = {"name": name, "seed": seed, "total_steps": total_steps, "settings": settings}
     setattr(config, CONFIG_KEY, choice)
-    callbacks = [kind for kind in force_list(config.callbacks_class) if kind is not RLlibCallback]
+    callbacks = [c for c in force_list(config.callbacks_class) if c is not RLlibCallback]
     if not any(isinstance(c, type) and issubclass(c, ExplorationCallback) for c in callbacks):
         # First, so that the other callbacks find the bonus built and its figures in the result.
         callbacks.insert(0, ExplorationCallback)

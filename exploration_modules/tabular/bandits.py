@@ -1,6 +1,6 @@
 """Bandit agents. All but LinUCB ignore the observation."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -19,7 +19,7 @@ from exploration_modules.tabular.learner import (
 class Bandit(Learner):
     """Keeps each arm's pulls, and the sums of its rewards and their squares, as [arms, lanes]."""
 
-    tables: Any = ("pulls", "sums", "squares", "total")
+    tables: ClassVar[tuple[str, ...]] = ("pulls", "sums", "squares", "total")
 
     def setup(self) -> None:
         self.pulls, self.sums, self.squares = np.zeros((3, self.actions, len(self.lanes)))

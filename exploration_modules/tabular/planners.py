@@ -1,7 +1,7 @@
 """Agents that learn a model of the task, make it optimistic or draw one, and solve it exactly."""
 
 from abc import abstractmethod
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -46,7 +46,7 @@ def solve(transitions: Array, rewards: Array, policies: Array) -> Array:
 class Planner(Learner):
     """Counts moves as [lanes, states, actions, next states], and acts best in a model of them."""
 
-    tables: Any = ("moves", "visits", "earned", "goes_on", "q")
+    tables: ClassVar[tuple[str, ...]] = ("moves", "visits", "earned", "goes_on", "q")
     lane_axis = 0
     draws = 1
 

@@ -15,8 +15,9 @@ def _digits(space: Space[Any]) -> list[tuple[int, int]]:
     digits = []
     for leaf in leaf_spaces(space):
         low: Any
+        high: Any
         if isinstance(leaf, spaces.Discrete):
-            low, high = leaf.start, leaf.start + leaf.n - 1
+            low, high = int(leaf.start), int(leaf.start) + int(leaf.n) - 1
         elif isinstance(leaf, spaces.MultiDiscrete):
             low, high = leaf.start, leaf.start + leaf.nvec - 1
         elif isinstance(leaf, spaces.MultiBinary):

@@ -1,6 +1,6 @@
 """Q-learning and Sarsa. The pack has already added any bonus to the rewards."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from exploration_modules.tabular.states import StateIndex, state_count
 class QLearning(Learner):
     """Q(s, a) += step_size * (r + gamma * max Q(s') - Q(s, a)); Q is [actions, states, lanes]."""
 
-    tables: Any = ("q",)
+    tables: ClassVar[tuple[str, ...]] = ("q",)
 
     def setup(self) -> None:
         self._index = StateIndex(self.task.observation_space)

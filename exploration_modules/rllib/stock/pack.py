@@ -84,7 +84,6 @@ class StockPack(Pack):
 
         if not ray.is_initialized():  # RLlib needs Ray, and would start it open to the network
             start_quiet_ray(1)
-        self._logs = tempfile.TemporaryDirectory(prefix="rllib-")
         # RLlib's own seeding is left off: it would switch torch's algorithms for the whole worker.
         self._randomness = _GlobalRandomness(derive_seeds(self._run.seed, "agent")[0])
         with self._randomness.in_use():
@@ -116,11 +115,13 @@ class StockPack(Pack):
         config = with_bonus(
             config, run.bonus, seed=run.seed, total_steps=run.steps, **run.bonus_settings
         )
-        logs = self._logs.name
 
-        class Algorithm(config.algo_class):
-            def _setup_logdir(self) -> None:  # by default, a new folder in ~/ray_results
-                self._logdir = logs
+        stock_class: Any = config.algo_class
+
+        class Algorithm(stock_class):
+            def _setup_logdir(self) -> None:
+                # Nothing is logged, yet by default each run leaves a folder in ~/ray_results.
+                self._logdir = tempfile.gettempdir()
 
         return Algorithm(config)
 
@@ -229,4 +230,3 @@ class StockPack(Pack):
 
     def close(self) -> None:
         self._algorithm.stop()
-        self._logs.cleanup()

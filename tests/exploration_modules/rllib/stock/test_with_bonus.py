@@ -21,6 +21,7 @@ from ray.rllib.connectors.env_to_module import FlattenObservations, MeanStdFilte
 from ray.rllib.core.rl_module.default_model_config import DefaultModelConfig
 
 from exploration_modules import Bonus, ExplorationCallback, Transitions, with_bonus
+from exploration_modules.rllib.ppo.config import FastPPOConfig
 
 LENGTH = 7
 KINDS = {
@@ -163,8 +164,9 @@ def test_scale_zero_learns_as_with_no_bonus_and_a_real_scale_does_not(build, nam
     assert not torch.equal(plain, trained(with_bonus(small(name), "count", scale=1)))
 
 
-def test_remote_runners_share_one_table_and_it_survives_a_checkpoint(build, tmp_path):
-    config = small("ppo").env_runners(
+@pytest.mark.parametrize("name", ["ppo", pytest.param("dqn", marks=pytest.mark.slow)])
+def test_remote_runners_share_one_table_and_it_survives_a_checkpoint(build, tmp_path, name):
+    config = small(name).env_runners(
         num_env_runners=2, env_to_module_connector=lambda *_: MeanStdFilter()
     )
     algorithm = build(with_bonus(config, "count", scale=1.0))
@@ -244,7 +246,7 @@ def test_other_bonuses_pay_on_nested_observations(build, bonus):
 
 def test_the_bonus_sees_the_actions_that_the_environment_got(build):
     config = small("ppo", force=True).env_runners(num_envs_per_env_runner=1)
-    algorithm = build(with_bonus(config, f"{__name__}:Spy"))
+    algorithm = build(with_bonus(config, Spy))
 
     algorithm.train()
 
@@ -288,6 +290,7 @@ def test_the_value_clamp_is_lifted_unless_the_user_chose_one():
         ("count", {"scale": -1}, "scale"),
         ("count", {"scale": tune.grid_search([1, -1])}, "scale"),
         ("count", {"function": "cube"}, "unknown function"),
+        ("count", {"schedule": "linear"}, "pass total_steps"),
     ],
 )
 def test_bad_settings_fail_at_once(name, settings, message):
@@ -340,3 +343,14 @@ def test_tune_sweeps_the_scale_and_its_checkpoints_hold_the_counts(build, tmp_pa
     algorithm = build(with_bonus(small("ppo"), "count", scale=1.0))
     algorithm.restore(single.checkpoint)
     assert sum(visits(algorithm)) == sampled(single.metrics)
+
+
+def test_the_fast_ppo_takes_the_same_line(build):
+    config = (
+        FastPPOConfig().environment("DeepSea-v0").training(num_envs=2, rollout=22, compile=False)
+    )
+    algorithm = build(with_bonus(config, "count", scale=1.0))
+
+    algorithm.train()
+
+    assert bonus_of(algorithm).steps_seen == 40  # two of each env's 22 steps are resets
