@@ -96,8 +96,11 @@ class _Scaled:
         self._gain = (2 / np.where(high > low, high - low, 2)).astype(np.float32)
 
     def __call__(self, rows: NDArray[Any]) -> NDArray[np.float32]:
-        flat = np.subtract(rows, self._centre, dtype=np.float32)
-        flat *= self._gain
+        flat = np.empty(rows.shape, np.float32)
+        # numpy's inner loop runs along a row, which is slow if rows are very short.
+        order: Any = "F" if rows.ndim == 2 and self.size <= 4 else "K"
+        np.subtract(rows, self._centre, out=flat, dtype=np.float32, order=order)
+        np.multiply(flat, self._gain, out=flat, order=order)
         return flat
 
 

@@ -18,7 +18,7 @@ _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 def mix(values: NDArray[Any]) -> Keys:
     """Scramble integers one to one (SplitMix64's finaliser), so that every bit is usable."""
-    keys = values.astype(np.uint64) + _GOLDEN
+    keys = np.add(values, _GOLDEN, dtype=np.uint64, casting="unsafe")
     keys ^= keys >> 30
     keys *= 0xBF58476D1CE4E5B9
     keys ^= keys >> 27
@@ -40,6 +40,8 @@ def _multipliers(count: int) -> Keys:
 def hash_rows(rows: NDArray[Any]) -> Keys:
     """Return a key for the bytes of each row of [n, entries]."""
     data = np.ascontiguousarray(rows).view(np.uint8)
+    if data.shape[1] in (4, 8):
+        return mix(data.view(f"u{data.shape[1]}").ravel())
     if data.shape[1] % 4:
         data = np.concatenate([data, np.zeros((len(data), -data.shape[1] % 4), np.uint8)], axis=1)
     # 32-bit words: a product keeps only the low 64 bits, so a wider word's top would barely count.
@@ -85,9 +87,9 @@ class KeyIndex(Stateful):
     def keys(self) -> Keys:
         return self._keys[1 : self._size + 1]
 
-    def find(self, keys: Keys) -> NDArray[np.int32]:
+    def find(self, keys: Keys) -> NDArray[np.intp]:
         at = self._home(keys)
-        rows = self._slots[at]
+        rows = self._slots[at].astype(np.intp)
         pending = np.flatnonzero((self._keys[rows] != keys) & (rows > 0))
         while len(pending):
             at[pending] += 1
@@ -95,12 +97,15 @@ class KeyIndex(Stateful):
             pending = pending[(self._keys[found] != keys[pending]) & (found > 0)]
         return rows
 
-    def add(self, keys: Keys) -> NDArray[np.int32]:
-        """Return the numbers of distinct keys, adding those that are new."""
+    def add(self, keys: Keys, keep: bool = True) -> NDArray[np.intp]:
+        """Return the keys' numbers. New keys get the next ones, and with `keep` are added."""
         rows = self.find(keys)
-        new = np.flatnonzero(rows == 0)
-        if len(new):
-            rows[new] = self._append(keys[new])
+        if not rows.all():
+            absent = np.flatnonzero(rows == 0)
+            new, which = np.unique(keys[absent], return_inverse=True)
+            rows[absent] = self._size + 1 + which
+            if keep:
+                self._append(new)
         return rows
 
     def state_dict(self) -> dict[str, Any]:
@@ -115,21 +120,16 @@ class KeyIndex(Stateful):
     def _home(self, keys: Keys) -> NDArray[np.int64]:
         return (keys >> (65 - len(self._slots).bit_length())).view(np.int64)
 
-    def _append(self, keys: Keys) -> NDArray[np.int32]:
+    def _append(self, keys: Keys) -> None:
         first, self._size = self._size + 1, self._size + len(keys)
         self._keys = with_room(self._keys, self._size + 1)
         self._keys[first : self._size + 1] = keys
-        rows = np.arange(first, self._size + 1, dtype=np.int32)
         # A batch takes as many rounds as its longest probe, so the slots are kept sparse.
         if 3 * self._size > len(self._slots):
             self._slots = np.zeros(1 << (4 * self._size).bit_length(), np.int32)
-            for start in range(1, self._size + 1, 1 << 16):
-                self._place(
-                    np.arange(start, min(start + (1 << 16), self._size + 1), dtype=np.int32)
-                )
-        else:
-            self._place(rows)
-        return rows
+            first = 1
+        for start in range(first, self._size + 1, 1 << 16):
+            self._place(np.arange(start, min(start + (1 << 16), self._size + 1), dtype=np.int32))
 
     def _place(self, rows: NDArray[np.int32]) -> None:
         at = self._home(self._keys[rows])
@@ -154,14 +154,16 @@ class CountTable(Stateful):
         """Return each visit's number, 1 for a key's first; with `learn`, remember the visits."""
         return self._visit(keys, learn)[0]
 
-    def _visit(self, keys: Keys, learn: bool) -> tuple[Counts, NDArray[np.int32]]:
-        distinct, ids, repeats = np.unique(keys, return_inverse=True, return_counts=True)
-        rows = self._index.add(distinct) if learn else self._index.find(distinct)
-        self._counts = with_room(self._counts, len(self._index) + 1)
-        before = self._counts[rows]
+    def _visit(self, keys: Keys, learn: bool) -> tuple[Counts, NDArray[np.intp]]:
+        rows = self._index.add(keys, keep=learn)
+        visits = earlier_equals(rows) + 1
         if learn:
-            self._counts[rows] = before + repeats
-        return before[ids] + earlier_equals(ids) + 1, rows[ids]
+            self._counts = with_room(self._counts, len(self) + 1)
+            visits += self._counts[rows]
+            np.add.at(self._counts, rows, 1)
+        else:
+            visits += self._counts[np.where(rows > len(self), 0, rows)]
+        return visits, rows
 
 
 class EpisodicTable(Stateful):

@@ -71,7 +71,7 @@ class CTS(SequentialDensity):
 
     def train(self, symbols: NDArray[np.int64], seen: float) -> tuple[float, float]:
         keys = self._contexts.nodes(symbols)
-        nodes = self._nodes.add(keys.ravel()).reshape(keys.shape).astype(np.intp)
+        nodes = self._nodes.add(keys.ravel()).reshape(keys.shape)
         rows = len(self._nodes) + 1
         self._counts, self._totals = with_room(self._counts, rows), with_room(self._totals, rows)
         self._lean = with_room(self._lean, rows)
