@@ -68,6 +68,8 @@ class TaskInfo:
     """The keys of every step's `infos`."""
     solved_per_step: float | None = None
     """Replaces `solved` where episodes never end, because the total grows with the budget."""
+    env_bytes: int = 0
+    """The memory that one environment takes, where that is enough to bound a pack."""
     mdp: Any = None
     """The task's tables, a `finite.FiniteMDP`, where it has them."""
 

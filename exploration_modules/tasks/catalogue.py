@@ -68,13 +68,13 @@ CATALOGUE: Mapping[str, Entry] = {
     "SparseMountainCar-v0": Entry(
         "rock a weak car up a hill; reward 1 at the top",
         _ours(classic.SparseMountainCar.source),
-        defaults.MOUNTAIN_CAR,
+        defaults.GENERAL,
         0.5,
     ),
     "SparseMountainCarContinuous-v0": Entry(
         "the same with a continuous force",
         _ours(classic.SparseContinuousMountainCar.source),
-        defaults.CONTINUOUS_CAR,
+        defaults.GENERAL,
         0.5,
     ),
     "SparseCartPoleSwingup-v0": Entry(
@@ -86,44 +86,44 @@ CATALOGUE: Mapping[str, Entry] = {
     "MountainCar-v0": Entry(
         "Gymnasium's: -1 a step until the top",
         _ours(classic.MountainCar.source),
-        defaults.MOUNTAIN_CAR,
+        defaults.DENSE_CAR,
         -160,
     ),
     "MountainCarContinuous-v0": Entry(
         "Gymnasium's: 100 at the top, less the effort spent",
         _ours(classic.ContinuousMountainCar.source),
-        defaults.CONTINUOUS_CAR,
+        defaults.DENSE_CAR,
         90,
     ),
     "CartPole-v1": Entry(
         "Gymnasium's: a dense reward, as a control",
         _ours(classic.CartPole.source),
-        defaults.CART_POLE,
+        defaults.GENERAL,
         475,
     ),
     "DeepSea-v0": Entry(
-        "one of 2^size paths leads to the treasure", _ours(finite.deep_sea), defaults.DEEP_SEA, 0.5
+        "one of 2^size paths leads to the treasure", _ours(finite.deep_sea), defaults.GENERAL, 0.5
     ),
     "RiverSwim-v0": Entry(
         "swim against the current, past a small sure reward",
         _ours(finite.river_swim),
-        defaults.CONTINUING,
+        defaults.RIVER_SWIM,
         solved_per_step=334,
     ),
     "SixArms-v0": Entry(
         "the room that pays most is the hardest to enter",
         _ours(finite.six_arms),
-        defaults.CONTINUING,
+        defaults.SIX_ARMS,
         solved_per_step=3000,
     ),
     "Chain-v0": Entry(
         "a slippery chain with the large reward at its far end",
         _ours(finite.chain),
-        defaults.CONTINUING,
+        defaults.CHAIN,
         solved_per_step=2.6,
     ),
     "BernoulliBandit-v0": Entry(
-        "arms that pay 1 with given probabilities", _ours(bandits.bernoulli), defaults.CONTINUING
+        "arms that pay 1 with given probabilities", _ours(bandits.bernoulli), defaults.GENERAL
     ),
     "GaussianBandit-v0": Entry(
         "the ten-armed testbed: each seed draws the arms' means",

@@ -23,20 +23,28 @@ def _each(names: tuple[str, ...], **settings: Any) -> dict[str, Mapping[str, Any
     return dict.fromkeys(names, settings)
 
 
-MOUNTAIN_CAR = Defaults()
-CONTINUOUS_CAR = Defaults()
-CART_POLE = Defaults()
-SWINGUP = Defaults()
-DEEP_SEA = Defaults()
-CONTINUING = Defaults()
-POINT_MAZE = Defaults()
+def _scaled(count_scale: float) -> dict[str, Mapping[str, Any]]:
+    """Return scales for every bonus, in the proportions of their own defaults."""
+    fading = _each(_FADING, scale=10 * count_scale) | {"rnd": {"scale": 30 * count_scale}}
+    return _each(_COUNTS + _LASTING, scale=count_scale) | fading
+
+
+GENERAL = Defaults()
+"""The algorithms' and bonuses' own defaults, which suit small tasks that pay about 1."""
+
+DENSE_CAR = Defaults(bonus=_scaled(1))
+SWINGUP = Defaults(bonus={"count": {"bins": 8}})
+RIVER_SWIM = Defaults(bonus=_scaled(1000))
+SIX_ARMS = Defaults(bonus=_scaled(30_000))
+CHAIN = Defaults(bonus=_scaled(10))
+POINT_MAZE = Defaults(bonus=_scaled(0.01) | {"count": {"scale": 0.01, "bins": 8}})
 
 # Success pays under 1 and ends the episode, so a bonus of more than about 0.005 a step makes the
 # agent avoid it. The other bonuses' scales keep what they pay a random policy near the count's.
 MINIGRID = Defaults(
-    agent={"ppo": {"hidden": [128], "entropy": 0.001}},
-    bonus=_each(_COUNTS, scale=0.005, gate="first-visit")
-    | {"simhash": {"scale": 0.005, "gate": "first-visit", "bits": 64}}
+    agent={"ppo": {"hidden": [128]}},
+    bonus=_each(_COUNTS, scale=0.003, gate="first-visit")
+    | {"simhash": {"scale": 0.003, "gate": "first-visit", "bits": 64}}
     | _each(_FADING, scale=0.1)
     | _each(_LASTING, scale=0.03),
 )

@@ -11,7 +11,7 @@ from pydantic import PositiveInt
 from exploration_modules.tasks import drawing
 from exploration_modules.tasks.base import Source, TaskInfo
 from exploration_modules.tasks.cells import plane_cells
-from exploration_modules.tasks.pools import PoolEnv, open_pool
+from exploration_modules.tasks.pools import MUJOCO_BYTES, PoolEnv, open_pool
 
 # A square is 1 m wide and the origin is the middle. The walls are only drawn from here.
 LAYOUTS: Mapping[str, Sequence[str]] = {
@@ -80,6 +80,7 @@ def point_maze(name: str, max_episode_steps: PositiveInt | None = None) -> Sourc
         plane_cells((-x, -y), (x, y), shape=(4 * rows, 4 * columns)),
         max_steps=limit,
         info_keys=("success",),
+        env_bytes=MUJOCO_BYTES,
     )
     return Source(
         info, lambda seeds, _: MazeEnv(open_pool(f"PointMaze_{name}-v3", options, seeds), layout)

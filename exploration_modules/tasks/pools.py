@@ -4,6 +4,7 @@ import json
 import math
 import subprocess
 import sys
+import tempfile
 import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -22,6 +23,8 @@ _OURS_TO_SET = frozenset({
 })  # fmt: skip
 _BOOKKEEPING = ("info:env_id", "info:players.env_id")
 _LARGEST_INFO = 256
+MUJOCO_BYTES = 16 * 2**20
+"""The most memory that one MuJoCo environment was measured to take."""
 TRIAL_SECONDS = 20
 _TRIAL = """
 import json, resource, sys, envpool
@@ -29,6 +32,8 @@ resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
 pool = envpool.make_gymnasium(sys.argv[1], **json.loads(sys.argv[2]))
 for _ in range(8):
     pool.reset()
+if pool.render_mode:
+    pool.render()
 """
 
 
@@ -72,22 +77,30 @@ def check_options(task_id: str, options: Mapping[str, Any], given: Mapping[str, 
     if given.get("max_episode_steps", 1) < 1:
         raise ValueError("max_episode_steps must be at least 1")
     if given.keys() - {"max_episode_steps"}:
-        _try_apart(task_id, options)
+        _try_apart(task_id, options, "with these keyword arguments")
 
 
-def _try_apart(task_id: str, options: Mapping[str, Any]) -> None:
-    """Start the task in another process: on a bad value envpool aborts or loops for ever."""
+def _try_apart(task_id: str, options: Mapping[str, Any], doing: str) -> None:
+    """Start the task in another process: where it fails, envpool aborts or loops for ever."""
     command = [sys.executable, "-P", "-c", _TRIAL, task_id, json.dumps(dict(options))]
     try:
-        trial = subprocess.run(command, capture_output=True, text=True, timeout=TRIAL_SECONDS)
+        with tempfile.TemporaryDirectory() as scratch:  # MuJoCo and ViZDoom leave files behind
+            trial = subprocess.run(
+                command,
+                input="",
+                capture_output=True,
+                text=True,
+                timeout=TRIAL_SECONDS,
+                cwd=scratch,
+            )
     except subprocess.TimeoutExpired:
         raise ValueError(
-            f"envpool could not start an episode in {TRIAL_SECONDS} s with these keyword arguments"
+            f"envpool could not start an episode in {TRIAL_SECONDS} s {doing}"
         ) from None
     if trial.returncode:
-        lines = trial.stderr.strip().splitlines() or [f"exit status {trial.returncode}"]
-        cause = next((line.partition("] ")[2] for line in lines if "failed:" in line), lines[-1])
-        raise ValueError(f"envpool fails with these keyword arguments: {cause.strip()}")
+        lines = (trial.stdout + trial.stderr).strip().splitlines() or [f"status {trial.returncode}"]
+        cause = next((line for line in lines if "failed:" in line or "ERROR" in line), lines[-1])
+        raise ValueError(f"envpool fails {doing}: {cause.rpartition('] ')[2].strip()}")
 
 
 class PoolEnv(VectorEnv):
@@ -147,7 +160,11 @@ def pool_source(task_id: str, given: Mapping[str, Any], **defaults: Any) -> Sour
     """Return any single-player envpool task, with the observations that envpool gives."""
     options = {**defaults, **given}
     check_options(task_id, options, given)
-    pool = open_pool(task_id, options, [0])
+    try:
+        pool = open_pool(task_id, options, [0])
+    except ImportError as error:  # some families need a system library
+        raise ValueError(str(error)) from error
+    mujoco = pool_families()[task_id].startswith("mujoco")
     with warnings.catch_warnings(action="ignore"):  # about the precision of envpool's own bounds
         observation_space, action_space = pool.observation_space, pool.action_space
     if pool.config["max_num_players"] > 1 or len(pool._action_keys) > 3:
@@ -173,10 +190,17 @@ def pool_source(task_id: str, given: Mapping[str, Any], **defaults: Any) -> Sour
         solved=pool.config.get("reward_threshold") or None,
         max_steps=limit if 0 < limit < 2**31 - 1 else None,
         info_keys=info_keys,
+        env_bytes=MUJOCO_BYTES * mujoco,
     )
-    return Source(
-        info, lambda seeds, render: PoolEnv(open_pool(task_id, options, seeds, render), info_keys)
-    )
+
+    def vector(seeds: Sequence[int], render: bool) -> PoolEnv:
+        if render and mujoco:
+            _try_apart(
+                task_id, {**options, "render_mode": "rgb_array"}, "when it draws with OpenGL"
+            )
+        return PoolEnv(open_pool(task_id, options, seeds, render), info_keys)
+
+    return Source(info, vector)
 
 
 def atari(task_id: str, options: Mapping[str, Any]) -> Source:

@@ -5,6 +5,7 @@ import inspect
 import sys
 import warnings
 from collections.abc import Callable, Mapping, Sequence
+from copy import deepcopy
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -145,7 +146,7 @@ def _make_registered(name: str, kwargs: Mapping[str, Any], render: bool) -> Env[
 
 def _make_directly(factory: Any, kwargs: Mapping[str, Any], render: bool) -> Env[Any, Any]:
     parameters = inspect.signature(factory).parameters
-    kwargs = dict(kwargs)
+    kwargs = deepcopy(dict(kwargs))  # environments must not share a list that they change
     limit = None if "max_episode_steps" in parameters else kwargs.pop("max_episode_steps", None)
     takes_any = any(part.kind is part.VAR_KEYWORD for part in parameters.values())
     if render and ("render_mode" in parameters or takes_any):
@@ -181,7 +182,7 @@ def _wrap(source: Source, wrapper: WrapperSpec) -> Source:
 
 def _wrap_with_gymnasium(source: Source, apply: Any, wrapper: WrapperSpec) -> Source:
     wrapped = gym_source(
-        lambda render: apply(_single(source, render), **wrapper.kwargs), wrapper.id
+        lambda render: apply(_single(source, render), **deepcopy(wrapper.kwargs)), wrapper.id
     )
     inner, outer = source.info, wrapped.info
     same_view = outer.observation_space == inner.observation_space

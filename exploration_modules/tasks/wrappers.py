@@ -93,8 +93,16 @@ def sparse(
         raise ValueError(f"when: {when} needs episodes, and this task has none; use when: reward")
     info = replace(info, mdp=None)
     if when != "end":
+        # A scale that was chosen for rewards of another size no longer applies.
+        same_units = info.solved is not None and 0 < info.solved <= 1
         info = replace(
             info,
+            bonus_defaults={
+                bonus: {
+                    key: value for key, value in settings.items() if same_units or key != "scale"
+                }
+                for bonus, settings in info.bonus_defaults.items()
+            },
             solved=None if when == "reward" else 0.5,
             solved_per_step=None,
             info_keys=tuple(dict.fromkeys([*info.info_keys, "success"])),

@@ -62,7 +62,8 @@ def test_a_task_with_a_goal_pays_for_it():
         np.testing.assert_equal(tuple(ours), tuple(expected))
         seen, total = ours.observations, total + ours.rewards[0]
     assert total >= 1
-    assert describe(wrapped("MountainCar-v0", "sparse")).solved == 0.5
+    info = describe(wrapped("MountainCar-v0", "sparse"))
+    assert (info.solved, info.bonus_defaults["count"]) == (0.5, {})
 
 
 def test_a_finite_task_keeps_only_its_largest_reward(play):
