@@ -94,8 +94,9 @@ class FastPPO(Algorithm):
             stream = "envs"
             if state is not None:
                 self._load(index, state)
-                if state["envs"] is None and self.members[index].recorder.steps:
-                    stream = f"envs from step {self.members[index].recorder.steps}"
+                recorder = self.members[index].recorder
+                if state["envs"] is None and recorder.steps and not recorder.done:
+                    stream = f"envs from step {recorder.steps}"
                     self._restart_episodes(index)
             seeds.append(derive_seeds(run.seed, stream, self._settings[0].num_envs))
         self._sampler = Sampler(self.runs[0].task, seeds, self._settings[0].rollout, self.policies)
@@ -115,7 +116,7 @@ class FastPPO(Algorithm):
         member = self.members[index]
         member.recorder.load_state_dict(state["recorder"])
         member.error = state["error"]
-        if self._exploration:
+        if self._exploration and state["bonus"] is not None:
             self._exploration.bonuses[index].load_state_dict(state["bonus"])
 
     def _restart_episodes(self, index: int) -> None:
@@ -234,6 +235,8 @@ class FastPPO(Algorithm):
         }
 
     def set_state(self, state: dict[str, Any]) -> None:
+        if len(state["runs"]) != len(self.runs):
+            raise ValueError(f"the checkpoint has {len(state['runs'])} runs, not {len(self.runs)}")
         self._iteration = state["training_iteration"]
         self._open_returns = state["open_returns"].copy()
         self._recent_returns = [list(recent) for recent in state["recent_returns"]]

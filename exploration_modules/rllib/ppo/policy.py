@@ -61,7 +61,8 @@ class Policy:
         self._setup, self._task = setup, describe(setup.task)
         self._policies = policies = Policies(self._task, PPOSettings(**setup.agent), 1, device)
         policies.networks.set_state(0, {"weights": arrays["weights"]})
-        policies.scaling.table[0] = arrays["scaling"]
+        if not policies.architecture.coded:  # a file must not widen the clip that guards a lookup
+            policies.scaling.table[0] = arrays["scaling"]
         self._rng = np.random.default_rng(derive_seeds(setup.seed, "evaluation actions"))
 
     def __call__(self, observation: Any, greedy: bool = False) -> Any:

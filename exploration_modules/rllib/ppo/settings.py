@@ -121,7 +121,7 @@ class PPOSettings(AgentSettings):
         stored = 1 if isinstance(space, spaces.Discrete) else inputs
         weights = 2 * int(np.dot((inputs, *self.hidden[:-1]), self.hidden))
         step_bytes = (4 if kind == "pixels" else 12) * stored + 16 * self.epochs + 128
-        return steps * step_bytes + 12 * weights
+        return steps * step_bytes + 12 * weights + task.env_bytes * self.num_envs
 
     def shape(self) -> Hashable:
         return tuple(getattr(self, name) for name in _SHAPE)

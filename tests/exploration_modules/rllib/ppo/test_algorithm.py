@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from dataclasses import replace
 
 import gymnasium
 import numpy as np
@@ -126,6 +127,13 @@ def test_a_bad_config_is_refused_with_the_cause(edit, message):
 def test_the_network_follows_from_the_observations(space, kind):
     assert PPOSettings().network_kind(space) == kind
     assert PPOSettings(network="mlp").network_kind(space) == "mlp"
+
+
+def test_packs_shrink_as_environments_and_networks_grow():
+    task = describe("CartPole-v1")
+    assert PPOSettings().pack_limit(task) == 32
+    assert PPOSettings().pack_limit(replace(task, env_bytes=16 * 2**20)) == 1
+    assert PPOSettings(hidden=(4096, 4096)).pack_limit(task) == 1
 
 
 @pytest.mark.slow
