@@ -3,6 +3,7 @@
 import logging
 import os
 from contextlib import ExitStack
+from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
@@ -19,11 +20,19 @@ def start_quiet_ray(cpus: int | None = None, **options: Any) -> None:
     Does nothing if Ray is already running. `options` go to `ray.init`.
     """
     import ray
-    from ray._private import node, ray_constants
+    from ray._private import node, ray_constants, services
 
     if ray.is_initialized():
         return
+    python_for = services._build_python_executable_command_memory_profileable
+
+    def tie_agents(component: str, *args: Any, **kwargs: Any) -> list[str]:
+        tie = [str(Path(__file__).with_name("raylet_child.py"))] * component.endswith("_agent")
+        return python_for(component, *args, **kwargs) + tie
+
     with ExitStack() as stack:
+        if os.name == "posix":
+            stack.enter_context(patch.object(services, python_for.__name__, tie_agents))
         stack.enter_context(patch.dict(os.environ, _QUIET))  # for the processes that Ray starts
         stack.enter_context(patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False))
         for method in _UNNEEDED:

@@ -17,7 +17,7 @@ PATIENCE = 600
 
 def user_environment():
     """Drop what keeps the tests' own Ray and MLflow quiet: the product must do that itself."""
-    ours = ("RAY_", "TUNE_", "MLFLOW_", "PYTEST_", "OMP_")
+    ours = ("RAY_ENABLE_", "RAY_USAGE_", "TUNE_", "MLFLOW_", "PYTEST_", "OMP_")
     return {k: v for k, v in os.environ.items() if not k.startswith(ours) and k != "CI"}
 
 
