@@ -89,8 +89,17 @@ class Bench:
     """The driver and its workers in one process, one iteration a turn."""
 
     def __init__(self, spec, out, workers=2, retry_failed=False):
-        self.sweep, self.folder = load_sweep(spec), Folder(out)
-        self.folder.write_manifest(Manifest(sweep_id="id", sweep=self.sweep.to_json(), defaults={}))
+        self.folder = Folder(out)
+        earlier = self.folder.read_manifest()
+        self.sweep = load_sweep(spec, defaults=earlier and earlier.defaults)
+        self.folder.write_manifest(
+            Manifest(
+                sweep_id="id",
+                sweep=self.sweep.to_json(),
+                defaults=self.sweep.defaults,
+                planned_runs=self.sweep.planned_runs(),
+            )
+        )
         self.campaign = Campaign(self.sweep, self.folder, retry_failed=retry_failed)
         self.dispatcher = Dispatcher(self.campaign, self.folder, self.sweep.limits.hang_seconds)
         self.dispatcher.capacity = workers
