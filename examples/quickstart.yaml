@@ -8,6 +8,6 @@ methods:
   count:        {bonus: count, function: [mbie-eb, beb, ucb], scale: [0.001, 0.01, 0.1, 1]}
   simhash:      {bonus: simhash, function: [mbie-eb, beb, ucb], scale: [0.001, 0.01, 0.1, 1]}
   pseudo-count: {bonus: pseudo-count, function: [mbie-eb, beb, ucb], scale: [0.001, 0.01, 0.1, 1]}
-  rnd:          {bonus: rnd, scale: {log: [0.01, 10]}}
+  rnd:          {bonus: rnd, scale: {log: [0.1, 30]}}
 search: {trials: 12}
 confirm: {seeds: 16}
