@@ -41,8 +41,9 @@ POINT_MAZE = Defaults(bonus=_scaled(0.01) | {"count": {"scale": 0.01, "bins": 8}
 
 # Success pays under 1 and ends the episode, so a bonus of more than about 0.005 a step makes the
 # agent avoid it. The other bonuses' scales keep what they pay a random policy near the count's.
+# Random first values would steer the baseline away from rewards that random play does find.
 MINIGRID = Defaults(
-    agent={"ppo": {"hidden": [128]}},
+    agent={"ppo": {"hidden": [128], "value_init": "zero"}},
     bonus=_each(_COUNTS, scale=0.003, gate="first-visit")
     | {"simhash": {"scale": 0.003, "gate": "first-visit", "bits": 64}}
     | _each(_FADING, scale=0.1)

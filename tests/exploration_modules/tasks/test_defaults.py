@@ -45,7 +45,7 @@ def solved_runs(task, steps, bonus):
         pytest.param(
             TaskSpec(id="DeepSea-v0", kwargs={"size": 20}), 200_000, marks=pytest.mark.slow
         ),
-        pytest.param(TaskSpec(id="MiniGrid-KeyCorridorS3R3-v0"), 2_000_000, marks=pytest.mark.slow),
+        pytest.param(TaskSpec(id="MiniGrid-KeyCorridorS3R3-v0"), 1_500_000, marks=pytest.mark.slow),
     ],
     ids=lambda value: getattr(value, "id", value),
 )
