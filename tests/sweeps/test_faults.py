@@ -95,6 +95,7 @@ def survive(disk, sampler, means, steps, seed):
     chance, folders = random.Random(seed), (disk / f"stormy-{n}" for n in itertools.count())
     out, waiting = next(folders), [m for m in means if m != "full-disk" or disk.is_mount()]
     while waiting:
+        fresh, started = not out.exists(), time.monotonic()
         sweep = Explore("run", file, "--out", out, "--cpus", 2)
         moment = chance.uniform(0.05, 0.95) * duration
         with contextlib.suppress(subprocess.TimeoutExpired):
@@ -103,6 +104,8 @@ def survive(disk, sampler, means, steps, seed):
             print(f"{waiting.pop(0)} at {moment:.1f} of {duration:.1f} s:", sweep.wait().status)
         else:
             sweep.wait()
+            if fresh:  # the machine has become faster, so aim earlier
+                duration = time.monotonic() - started
         (disk / "ballast").unlink(missing_ok=True)
         assert "Traceback" not in sweep.output or "KeyboardInterrupt" in sweep.output, sweep.output
         assert not sweep.left_behind()
@@ -122,4 +125,4 @@ def test_one_interruption_of_each_kind(disk):
 @pytest.mark.parametrize(("sampler", "rounds"), [("grid", 4), ("random", 3), ("tpe", 3)])
 def test_fifty_interruptions(disk, sampler, rounds):
     means = random.Random(sampler).sample(MEANS * rounds, k=len(MEANS) * rounds)
-    survive(disk, sampler, means, "300k", seed=sampler)
+    survive(disk, sampler, means, "200k", seed=sampler)
