@@ -66,8 +66,8 @@ def probe(spec: TaskSpec, steps: int = 200_000, seed: int = 0, seconds: float = 
 def _random_actions(space: Any, rng: np.random.Generator) -> Any:
     shape = (_ROLLOUT, _ENVS)
     if isinstance(space, spaces.Discrete):
-        return rng.integers(space.start, space.start + space.n, shape)
-    if isinstance(space, spaces.Box) and space.dtype.kind == "f" and space.is_bounded():
+        return int(space.start) + rng.integers(int(space.n), size=shape)
+    if isinstance(space, spaces.Box) and space.low.dtype.kind == "f" and space.is_bounded():
         return rng.uniform(space.low, space.high, (*shape, *space.shape)).astype(space.dtype)
     sampler = deepcopy(space)
     sampler.seed(int(rng.integers(2**31)))

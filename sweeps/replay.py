@@ -66,7 +66,7 @@ def typical_winner(folder: Folder, task: str | None, method: str | None) -> tupl
     best = runs.groupby("trial_id", sort=False)["final_return"].mean().idxmax()
     runs = runs[runs["trial_id"] == best].sort_values("final_return", kind="stable")
     row = runs.iloc[len(runs) // 2]
-    label = f"the median of {len(runs)} runs of {row['method']!r} on {row['task']!r}"
+    label = f"{row['method']!r} on {row['task']!r}, the median run of {len(runs)}"
     return result.records[row["run_id"]], label
 
 

@@ -66,7 +66,7 @@ def grid_cells(rows: int, columns: int, read: Reader) -> Cells:
 def _integer_range(space: Any) -> tuple[NDArray[np.int64], list[int]] | None:
     """Return each entry's lowest value and number of values, if the space is of integers."""
     if isinstance(space, spaces.Box):
-        if space.dtype.kind == "f" or not bounded(space).all():
+        if space.low.dtype.kind == "f" or not bounded(space).all():
             return None
         low = space.low.ravel().astype(np.int64)
         return low, (space.high.ravel() - low + 1).astype(np.int64).tolist()

@@ -42,7 +42,7 @@ def blaming(culprit: str) -> Iterator[None]:
     except Exception as error:
         own = [
             f" ({frame.filename}, line {frame.lineno})"
-            for frame in traceback.extract_tb(error.__traceback__)
+            for frame in traceback.extract_tb(error.__traceback__)[2:]  # past this and its caller
             if not frame.filename.startswith(_NOT_THE_USERS)
         ]
         place = own[-1] if own else ""

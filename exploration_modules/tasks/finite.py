@@ -30,7 +30,7 @@ class FiniteMDP:
     terminal: NDArray[np.bool_]
     """The states that end an episode. They lead to themselves and pay nothing."""
     map_shape: tuple[int, int]
-    """The states as a picture; a terminal state past its end is drawn on the first."""
+    """The states as a picture; a terminal state past its end is counted in the first."""
 
     @classmethod
     def from_rule(
@@ -98,6 +98,7 @@ class FiniteEnv(ArrayEnv):
         self._rewards = mdp.rewards.astype(np.float32)
         self._best_reward = self._rewards.max()
         self._noise = StepNoise(seeds, stream=1)
+        self._shown = 0
         super().__init__(seeds, None)
 
     def start(self, draws: NDArray[np.float64]) -> NDArray[Any]:
@@ -128,7 +129,9 @@ class FiniteEnv(ArrayEnv):
 
     def render(self) -> NDArray[np.uint8]:
         paying = (self._mdp.rewards == self._mdp.rewards.max()).any(axis=(1, 2))
-        return drawing.states(self._mdp.map_shape, self.state[0, 0], np.flatnonzero(paying))
+        if not self._mdp.terminal[self.state[0, 0]]:  # the end has no square of its own
+            self._shown = self.state[0, 0]
+        return drawing.states(self._mdp.map_shape, self._shown, np.flatnonzero(paying))
 
 
 def river_swim() -> Source:
@@ -184,7 +187,7 @@ def deep_sea(
     def rule(state: int, action: int) -> list[Outcome]:
         row, column = divmod(state, size)
         right = action == rightward[state]
-        reward = (column == size - 1) - 0.01 / size if right else 0.0
+        reward = (state == end - 1) - 0.01 / size if right else 0.0
         column = min(column + 1, size - 1) if right else max(column - 1, 0)
         return [(1, min((row + 1) * size + column, end), reward)]
 

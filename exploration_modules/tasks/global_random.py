@@ -11,11 +11,12 @@ from typing import Any
 import gymnasium
 import numpy as np
 from gymnasium import Env
+from numpy.random.mtrand import get_bit_generator, set_bit_generator
 
 
 def global_random_state() -> Any:
     """Return a value that changes whenever either global generator is used."""
-    return pickle.dumps(np.random.get_bit_generator().state), random.getstate()
+    return pickle.dumps(get_bit_generator().state), random.getstate()
 
 
 class OwnGlobalRandom(gymnasium.Wrapper[Any, Any, Any, Any]):
@@ -30,14 +31,14 @@ class OwnGlobalRandom(gymnasium.Wrapper[Any, Any, Any, Any]):
         self._python = random.Random(seed).getstate()
 
     def _call(self, function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
-        outer_numpy, outer_python = np.random.get_bit_generator(), random.getstate()
-        np.random.set_bit_generator(self._numpy)
+        outer_numpy, outer_python = get_bit_generator(), random.getstate()
+        set_bit_generator(self._numpy)
         random.setstate(self._python)
         try:
             return function(*args, **kwargs)
         finally:
             self._python = random.getstate()
-            np.random.set_bit_generator(outer_numpy)
+            set_bit_generator(outer_numpy)
             random.setstate(outer_python)
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Any:

@@ -148,12 +148,12 @@ class PoolEnv(VectorEnv):
 
 def _true_bounds(space: Any) -> Any:
     """Return the space with infinity where envpool writes the least and greatest positive float."""
-    if not isinstance(space, spaces.Box) or space.dtype.kind != "f":
+    if not isinstance(space, spaces.Box) or space.low.dtype.kind != "f":
         return space
-    limits = np.finfo(space.dtype)
+    limits = np.finfo(space.low.dtype)
     low = np.where((space.low == limits.tiny) | (space.low == limits.min), -np.inf, space.low)
     high = np.where(space.high == limits.max, np.inf, space.high)
-    return spaces.Box(low, high, dtype=space.dtype.type)
+    return spaces.Box(low, high, dtype=space.low.dtype.type)
 
 
 def pool_source(task_id: str, given: Mapping[str, Any], **defaults: Any) -> Source:

@@ -81,7 +81,7 @@ def sparse(
     """Hide the task's reward, and pay 1 when something is achieved or all of it at the end."""
     info = source.info
     if when is None:
-        by_task = "success" if "success" in info.info_keys else "end"
+        by_task: When = "success" if "success" in info.info_keys else "end"
         when = "reward" if threshold is not None or not info.episodic else by_task
     if (when in ("reward", "return")) != (threshold is not None):
         if threshold is not None:
@@ -115,7 +115,7 @@ def sparse(
 class _Screen:
     """Where a TV goes in an observation: an array grows, and anything else gets a `tv` part."""
 
-    def __init__(self, space: Space[Any], size: int | None) -> None:
+    def __init__(self, space: Any, size: int | None) -> None:
         self._task_space = space
         self._axis = None
         if isinstance(space, spaces.Box) and space.shape:
@@ -126,12 +126,12 @@ class _Screen:
             self.tv = self._like_edge(space, lines)
             low = np.concatenate([space.low, self.tv.low], self._axis)
             high = np.concatenate([space.high, self.tv.high], self._axis)
-            self.space: Space[Any] = spaces.Box(low, high, dtype=space.dtype.type)
+            self.space: Space[Any] = spaces.Box(low, high, dtype=low.dtype.type)
         else:
             self.tv = spaces.Box(-1, 1, (size or 4,))
             self.space = spaces.Dict({"task": space, "tv": self.tv})
 
-    def _like_edge(self, space: spaces.Box, lines: int) -> spaces.Box:
+    def _like_edge(self, space: Any, lines: int) -> spaces.Box:
         edge = [-1] * lines
         known = bounded(space).take(edge, self._axis)
         if self._axis == -1 and space.dtype.kind == "f":
@@ -142,7 +142,7 @@ class _Screen:
 
     def static(self, draws: NDArray[np.float64]) -> NDArray[Any]:
         """Return pictures, [envs, ...], from uniform numbers [entries, envs]."""
-        whole = self.tv.dtype.kind != "f"
+        whole = self.tv.low.dtype.kind != "f"
         low = self.tv.low.astype(np.float64)
         pictures = low + draws.T.reshape(-1, *low.shape) * (self.tv.high - low + whole)
         return (np.floor(pictures) if whole else pictures).astype(self.tv.dtype)

@@ -61,7 +61,7 @@ def _read_task(text: str) -> "TaskSpec":
             for wrapper in (wrappers if isinstance(wrappers, list) else [wrappers])
         ]
         spec = TaskSpec.model_validate(fields)
-        if any(":" in part.id for part in (spec, *spec.wrappers)):
+        if ":" in spec.id or any(":" in wrapper.id for wrapper in spec.wrappers):
             sys.path.insert(0, str(Path.cwd()))
         describe(spec)
     except ValidationError as error:

@@ -94,7 +94,7 @@ def test_the_default_is_the_best_winners_median_confirmation_run(folder, trained
         )
 
     assert typical_winner(folder, None, "a")[0].run_id == "r11"
-    assert "Run r32, the median of 3 runs of 'b'" in explore(folder.path).stdout
+    assert "Run r32, 'b' on 'sea', the median run of 3" in explore(folder.path).stdout
     assert Image.open(folder.path / "replays" / "r32.gif").n_frames > 6
 
 
