@@ -17,4 +17,6 @@ def test_the_wheel_holds_every_file_of_the_packages(tmp_path):
         for file in (ROOT / package).rglob("*")
         if file.is_file() and "__pycache__" not in file.parts
     }
-    assert {name for name in zipfile.ZipFile(wheel).namelist() if name.startswith(PACKAGES)} == files
+    assert {
+        name for name in zipfile.ZipFile(wheel).namelist() if name.startswith(PACKAGES)
+    } == files

@@ -1,15 +1,19 @@
 """Starts a private local Ray, or joins one that runs and checks that it can train the sweep."""
 
+import math
 import os
 import socket
-from collections.abc import Iterator, Mapping
+import time
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from typing import Any
 from unittest.mock import patch
 from urllib.parse import urlsplit
 
 import psutil
 import ray
-from ray._private import state
+from ray.core.generated.autoscaler_pb2 import GetClusterStatusReply
+from ray.experimental.internal_kv import internal_kv_get_gcs_client
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from exploration_modules.rllib.quiet import start_quiet_ray
@@ -23,6 +27,7 @@ _OBJECT_STORE_BYTES = 200 * 2**20
 """Only orders and reports pass through Ray, so its default of 30% of memory would be wasted."""
 _CONNECT_SECONDS = 5
 _INSPECT_SECONDS = 120
+_AUTOSCALER_SECONDS = 90
 _SUBMIT = "submit the sweep with `explore run --address http://HEAD:8265`"
 
 
@@ -46,7 +51,7 @@ def connect(
         wanted = bundle(sweep.resources)
         _require_room(wanted)
         requirements = None
-        if address or len(ray.nodes()) > 1 or _promised_machines():
+        if address or len(ray.nodes()) > 1 or (not ours and _has_autoscaler()):
             requirements = Requirements.of_driver(folder)
             _inspect_machines(requirements, wanted)
         yield requirements
@@ -84,22 +89,47 @@ def _fits(wanted: Mapping[str, float], machine: Mapping[str, float]) -> bool:
     return all(machine.get(name, 0) >= amount for name, amount in wanted.items())
 
 
-def _promised_machines() -> list[dict[str, float]]:
-    """Return the resources of each kind of machine that an autoscaler may add."""
-    config = state.state.get_cluster_config()
-    groups = config.node_group_configs if config else ()
-    # Memory is known only once a machine of the kind has started.
-    return [{"memory": float("inf"), **group.resources} for group in groups if group.max_count]
-
-
 def _require_room(wanted: Mapping[str, float]) -> None:
-    machines = [node["Resources"] for node in ray.nodes() if node["Alive"]] + _promised_machines()
-    if not any(_fits(wanted, machine) for machine in machines):
-        most = {name: max(machine.get(name, 0) for machine in machines) for name in wanted}
-        raise InputError(
-            f"no machine has what `resources` asks for one worker: {_amounts(wanted)}. "
-            f"The most that any has: {_amounts(most)}"
-        )
+    machines = [node["Resources"] for node in ray.nodes() if node["Alive"]]
+    if any(_fits(wanted, machine) for machine in machines):
+        return
+    if _has_autoscaler() and _autoscaler_will_provide(wanted):
+        return
+    most = {name: max(machine.get(name, 0) for machine in machines) for name in wanted}
+    raise InputError(
+        f"no machine has what `resources` asks for one worker, and no autoscaler offers one: "
+        f"{_amounts(wanted)}. The most that any has: {_amounts(most)}"
+    )
+
+
+def _has_autoscaler() -> bool:
+    from ray.autoscaler.v2.utils import is_autoscaler_v2  # a local sweep need not load it
+
+    return is_autoscaler_v2(fetch_from_server=True)
+
+
+def _autoscaler_will_provide(wanted: Mapping[str, float]) -> bool:
+    """An autoscaler does not publish its kinds of machine, but says what it cannot meet."""
+    gcs = internal_kv_get_gcs_client()
+    request = ray.util.placement_group([dict(wanted)])
+
+    def is_among(gangs: Iterable[Any]) -> bool:
+        return any(request.id.hex() in gang.details for gang in gangs)
+
+    try:
+        asked_at, deadline = math.inf, time.monotonic() + _AUTOSCALER_SECONDS
+        while time.monotonic() < deadline:
+            if request.wait(timeout_seconds=1):
+                return True
+            status = GetClusterStatusReply.FromString(gcs.get_cluster_status())
+            demand, answer = status.cluster_resource_state, status.autoscaling_state
+            if answer.last_seen_cluster_resource_state_version > asked_at:
+                return not is_among(answer.infeasible_gang_resource_requests)
+            if is_among(demand.pending_gang_resource_requests):
+                asked_at = min(asked_at, demand.cluster_resource_state_version)
+        return False
+    finally:
+        ray.util.remove_placement_group(request)
 
 
 def _amounts(resources: Mapping[str, float]) -> str:

@@ -30,8 +30,11 @@ class Files:
         """The root, if it is on a file system and not in an object store."""
         require_no_credentials(self.location)
         if "://" in self.location:
+            uri = self.location
+            if uri.startswith("s3://"):  # one request for a small file, not three
+                uri += f"{'&' if '?' in uri else '?'}allow_delayed_open=true"
             try:
-                self.filesystem, root = fs.FileSystem.from_uri(self.location)
+                self.filesystem, root = fs.FileSystem.from_uri(uri)
             except (OSError, ValueError) as error:
                 raise InputError(f"cannot open the sweep folder: {error}") from error
             self.root: str = root.rstrip("/")

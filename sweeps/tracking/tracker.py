@@ -38,6 +38,8 @@ class Tracker:
         self._asked = self._answered = 0
         """Calls of `flush` and `close` that were made, and that the thread has dealt with."""
         self._closing = self._hurry = self._warned = self._flushed = False
+        self._abandoned = False
+        """Nobody waits any more, and the lease is about to go: the thread must stop writing."""
         self._error: Exception | None = None
         self._progress = 0.0
         self._ids: dict[str, str] | None = None
@@ -68,7 +70,7 @@ class Tracker:
             with self._state:
                 self._hurry = not self._flushed
                 self._closing = True
-                self._ask()
+                self._abandoned = not self._ask()
 
     def _ask(self) -> bool:
         with self._state:
@@ -99,7 +101,7 @@ class Tracker:
 
     def _work(self) -> None:
         is_open, failures, tries = False, 0, 0
-        while True:
+        while not self._abandoned:
             with self._state:
                 asked, closing = self._asked, self._closing
                 news, self._news = list(self._news.values()), {}
@@ -107,6 +109,8 @@ class Tracker:
             error = None
             try:
                 for _ in self._pass(news if is_open else None, waited_for, closing):
+                    if self._abandoned:
+                        break
                     self._progress = time.monotonic()
                     if self._hurry and not closing:
                         self._sink.end_running()  # this cannot wait behind a backlog

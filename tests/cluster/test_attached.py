@@ -60,7 +60,7 @@ def test_a_late_machine_that_lacks_the_folder_trains_nothing(lab, explore_run, h
         assert late.run("find", out, "-name", "*.json").stdout == ""
 
 
-def test_a_silent_machine_and_then_the_head_are_lost(lab, explore_run, hold, on_one_machine):
+def test_after_the_head_is_lost_the_same_command_finishes(lab, explore_run, hold, on_one_machine):
     from mlflow import MlflowClient
 
     options = "--out", "s3://lab/beheaded", "--tracking-uri", MLFLOW, "--set", "name=beheaded"
@@ -68,8 +68,6 @@ def test_a_silent_machine_and_then_the_head_are_lost(lab, explore_run, hold, on_
         first = cluster.add_worker().wait_for_ray()
         cluster.head.start(*explore_run(cluster, *options), log="beheaded")
         until(first.waits_mid_sweep, "the first worker")
-        first.kill(silently=True)
-        until(cluster.add_worker().wait_for_ray().waits_mid_sweep, "the second worker")
         cluster.head.kill(silently=True)
     early = sweeps.load(options[1]).records
     assert 0 < len(early) < RUNS

@@ -5,7 +5,10 @@ import re
 import shutil
 
 import pytest
-from ray.autoscaler._private.fake_multi_node.node_provider import FAKE_HEAD_NODE_ID
+from ray.autoscaler._private.fake_multi_node.node_provider import (
+    FAKE_HEAD_NODE_ID,
+    FakeMultiNodeProvider,
+)
 
 import sweeps
 from tests.cluster.checks import RUNS, assert_no_secret, assert_same_runs
@@ -67,7 +70,8 @@ def test_an_autoscaler_starts_machines_for_a_cluster_that_has_none(lab, sweep_fi
         "idle_timeout_minutes": 10,
         "upscaling_speed": 1.0,
         "provider": {
-            "type": "fake_multinode",
+            "type": "external",  # under its own name it needs a file that Ray's wheel lacks
+            "module": f"{FakeMultiNodeProvider.__module__}.FakeMultiNodeProvider",
             "use_node_id_as_ip": True,
             "disable_node_updaters": True,
             "disable_launch_config_check": True,
@@ -85,6 +89,19 @@ def test_an_autoscaler_starts_machines_for_a_cluster_that_has_none(lab, sweep_fi
             },
         },
         "auth": {},
+        "file_mounts": {},
+        "cluster_synced_files": [],
+        "initialization_commands": [],
+        **{
+            f"{node}_commands": []
+            for node in (
+                "setup",
+                "head_setup",
+                "worker_setup",
+                "head_start_ray",
+                "worker_start_ray",
+            )
+        },
     }
     file, out = lab.root / "autoscaling.json", lab.root / "elastic"
     file.write_text(json.dumps(config))
@@ -102,7 +119,9 @@ def test_an_autoscaler_starts_machines_for_a_cluster_that_has_none(lab, sweep_fi
 
     command = "explore", "run", sweep_file, "--out", out, "--address", "auto"
     too_large = head.run(*command, "--set", "resources.cpus=2")
-    assert too_large.returncode == 2 and "has: 1 CPU" in too_large.stdout, too_large.stdout
+    assert too_large.returncode == 2 and "no autoscaler offers" in too_large.stdout, (
+        too_large.stdout
+    )
     done = head.run(*command)
     assert done.returncode == 0, done.stdout
     assert len(sweeps.load(out).runs) == RUNS

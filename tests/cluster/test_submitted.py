@@ -14,9 +14,16 @@ from tests.cluster.lab import MLFLOW, Cluster, run, until
 
 
 @pytest.fixture(scope="module")
-def cluster(lab, on_one_machine, services):
+def head(lab, on_one_machine, services):
     with Cluster(lab, job_server=True) as started:
         yield started
+
+
+@pytest.fixture
+def cluster(head):
+    yield head
+    for worker in head.machines[1:]:
+        worker.kill()
 
 
 def submit(lab, cluster, *options):
@@ -39,16 +46,17 @@ def wait_mid_sweep(cluster, job_id, *workers):
     until(waiting, "the workers to be in their second packs")
 
 
-def test_a_worker_is_lost_and_another_joins(lab, cluster, hold, on_one_machine):
+@pytest.mark.parametrize("loss", ["killed", pytest.param("silent", marks=pytest.mark.slow)])
+def test_a_worker_is_lost_and_another_joins(lab, cluster, hold, on_one_machine, loss):
     from mlflow import MlflowClient
 
     doomed, steady = [worker.wait_for_ray() for worker in [cluster.add_worker() for _ in "ab"]]
-    out = "s3://lab/first"
-    job_id = submit(lab, cluster, "--out", out, "--tracking-uri", MLFLOW)
+    out = f"s3://lab/{loss}"
+    job_id = submit(lab, cluster, "--out", out, "--tracking-uri", MLFLOW, f"--set=name={loss}")
     wait_mid_sweep(cluster, job_id, doomed, steady)
     early = sweeps.load(out).records
     assert 0 < len(early) < RUNS
-    doomed.kill()
+    doomed.kill(silently=loss == "silent")
     wait_mid_sweep(cluster, job_id, cluster.add_worker().wait_for_ray())
     hold.unlink()
     logs = lab.explore("job", "logs", job_id, "--follow", "--address", cluster.jobs)
@@ -57,7 +65,7 @@ def test_a_worker_is_lost_and_another_joins(lab, cluster, hold, on_one_machine):
     table = assert_same_runs(out, on_one_machine())
     assert all(Folder(out).read_run(name).ended == old.ended for name, old in early.items())
     client = MlflowClient(MLFLOW)
-    shown = client.search_runs([client.get_experiment_by_name("corridor").experiment_id])
+    shown = client.search_runs([client.get_experiment_by_name(loss).experiment_id])
     seeds = {entry.info.run_id: entry for entry in shown if entry.data.tags["level"] == "seed"}
     assert sorted(seeds) == sorted(table["mlflow_run_id"])
     assert {entry.info.status for entry in shown} == {"FINISHED"}

@@ -100,7 +100,7 @@ def test_each_kind_of_failure_marks_only_its_own_run_and_a_busy_folder_is_refuse
 
     assert sweep.wait().status == 1, sweep.output
     runs = read_runs(tmp_path / "out").set_index("how")
-    assert runs.status.to_dict() == {how: "failed" for how in hows} | {"well": "finished"}
+    assert runs.status.to_dict() == dict.fromkeys(hows, "failed") | {"well": "finished"}
     for how, cause in {
         "raise": "[broken]",
         "not-finite": "NaN",

@@ -34,6 +34,7 @@ methods:
     agent: &optimism {epsilon: 0, initial: 1, initial_per_step: 0.1}
   optimistic-baseline: {bonus: none, agent: *optimism}
 confirm: 0
+resources: {pack: 2100}  # a pack costs the same at any size, so each task should have just one
 
 x-study:
   shows: "bsuite's DeepSea protocol: the largest size that each count bonus solves, by its scale"
