@@ -45,7 +45,8 @@ class CountingBonus(NoveltyBonus):
     class Settings(NoveltyBonus.Settings):
         function: str = "mbie-eb"
         """What the N-th visit pays, n being all visits so far: `mbie-eb` 1/sqrt(N), `beb` 1/N,
-        `ucb` sqrt(2 ln n / N), or your own `module:function`."""
+        `ucb` sqrt(2 ln n / N), or your own `module:function`. `ucb` pays about five times as much
+        as `mbie-eb`, so give it a smaller scale."""
 
         @field_validator("function")
         @classmethod

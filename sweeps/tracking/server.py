@@ -112,7 +112,7 @@ class Server(Sink):
         return found[0]["experiment_id"]
 
     def _runs(self) -> Iterator[Any]:
-        page: dict[str, str] = {}
+        page: dict[str, Any] = {}
         while True:
             answer = self.request(
                 "runs/search", experiment_ids=[self.experiment_id], max_results=_PAGE, **page

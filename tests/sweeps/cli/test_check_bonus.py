@@ -81,7 +81,7 @@ def test_the_example_sweep_trains_every_setting(check, tmp_path, monkeypatch):
     from sweeps.spec import load_sweep
 
     small = ["steps=4096", "seeds=1", "confirm.seeds=0"]
-    monkeypatch.setattr(scripted, "load_sweep", lambda file: load_sweep(file, small))
+    monkeypatch.setattr(scripted, "load_sweep", lambda file, **_: load_sweep(file, small))
     runs = scripted.run(EXAMPLE / "sweep.yaml", tmp_path / "out", workers=1).runs
     assert set(runs.status) == {"finished"}
     assert sorted(runs.keep.dropna()) == [0.9, 0.9, 0.99, 0.99]
