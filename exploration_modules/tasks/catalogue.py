@@ -144,7 +144,10 @@ CATALOGUE: Mapping[str, Entry] = {
         )
         for name in maze.LAYOUTS
     },
-    **{task_id: minigrid_entry(task_id) for task_id in sorted(minigrid.LAYOUTS)},
+    **{
+        task_id: minigrid_entry(task_id)
+        for task_id in sorted(minigrid.LAYOUTS | minigrid.MULTI_ROOMS)
+    },
     **{task_id: atari_entry(task_id) for task_id in _ATARI_SOLVED},
 }
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-_INK, _AGENT, _GOAL, _GROUND = "#30343b", "#0072b2", "#e69f00", "#dde1e6"
+_INK, _AGENT, _GOAL, _GROUND, _DOOR = "#30343b", "#0072b2", "#e69f00", "#dde1e6", "#009e73"
 _SMOOTHING = 2
 
 
@@ -87,4 +87,18 @@ def maze(layout: Sequence[str], ball: NDArray[Any], goal: NDArray[Any]) -> NDArr
         canvas.box(column + 0.5 - half_width, half_height - row - 0.5, 1, 1, _INK)
     canvas.disc(goal[0], goal[1], 0.45, _GOAL)
     canvas.disc(ball[0], ball[1], 0.1, _AGENT)
+    return canvas.frame()
+
+
+def rooms(
+    walls: NDArray[Any], doors: NDArray[Any], goal: NDArray[Any], agent: Any, heading: Any
+) -> NDArray[np.uint8]:
+    """The masks are [x, y], with y pointing down."""
+    canvas = _Canvas((-0.5, len(walls) - 0.5), (0.5 - len(walls), 0.5))
+    for mask, colour in (walls, _INK), (doors, _DOOR), (goal, _GOAL):
+        for x, y in np.argwhere(mask):
+            canvas.box(x, -y, 1, 1, colour)
+    aside = heading[::-1]
+    corners = agent + 0.4 * np.array([heading, aside - heading, -aside - heading])
+    canvas.polygon(corners * (1, -1), _AGENT)
     return canvas.frame()

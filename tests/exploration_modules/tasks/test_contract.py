@@ -21,6 +21,7 @@ SAVED = [
     TaskSpec(id="RiverSwim-v0"),
     TaskSpec(id="SixArms-v0"),
     TaskSpec(id="Chain-v0"),
+    TaskSpec(id="MiniGrid-MultiRoom-N2-S4-v0", kwargs=SHORT),
     TaskSpec(id="Blackjack-v1"),
     TaskSpec(id="FrozenLake-v1", wrappers=[{"id": "noisy-tv", "kwargs": {"action": 1}}]),
     TaskSpec(id="CartPole-v1", wrappers=[{"id": "sparse"}, {"id": "noisy-tv"}]),

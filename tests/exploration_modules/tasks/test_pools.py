@@ -4,6 +4,7 @@ import sys
 import envpool
 import numpy as np
 import pytest
+from scipy.ndimage import label
 
 from exploration_modules.tasks import TaskSpec, describe, make_vector_env, maze, minigrid, pools
 
@@ -17,12 +18,14 @@ def test_listed_minigrid_layouts_are_envpools(task):
     assert (info.max_steps, info.action_space.n) == (grid.max_steps, grid.action_max + 1)
 
 
-@pytest.mark.parametrize(("name", "rooms"), [("N7-S4", 7), ("N10-S4", 10), ("N12-S10", 12)])
-def test_multi_room_has_the_rooms_in_its_name(name, rooms):
-    env = make_vector_env(f"MiniGrid-MultiRoom-{name}-v0", [0, 1])
+@pytest.mark.parametrize("task", minigrid.LAYOUTS)
+def test_walls_cut_nothing_off_in_envpools_layouts(task):
+    env = make_vector_env(task, range(50))
     env.reset()
     for grid in env._pool.debug_states():
-        assert np.count_nonzero(np.array(grid.grid)[::3] == 4) == rooms - 1  # 4 is a door
+        objects = np.reshape(grid.grid, (grid.width, grid.height, 3))[..., 0]
+        regions, _ = label(objects != 2)  # 2 is a wall, and what is above it can be used
+        assert set(regions[objects > 2]) == {regions[tuple(grid.agent_pos)]}
 
 
 def test_direct_calls_give_what_envpools_own_interface_does(play):
@@ -107,7 +110,7 @@ def test_a_layout_that_cannot_be_built_is_refused(monkeypatch):
     monkeypatch.setattr(pools, "TRIAL_SECONDS", 1)
     rooms = {"min_num_rooms": 90, "max_num_rooms": 90}
     with pytest.raises(ValueError, match="could not start an episode"):
-        describe(TaskSpec(id="MiniGrid-MultiRoom-N6-v0", kwargs=rooms))
+        pools.check_options("MiniGrid-MultiRoom-N6-v0", rooms, rooms)
 
 
 def test_options_change_the_description():
