@@ -5,11 +5,10 @@ tasks:
     name: MiniGrid-MultiRoom-N7-S4-v0 with a TV
     wrappers: [{id: noisy-tv, kwargs: {action: 6}}]
   - MiniGrid-MultiRoom-N10-S4-v0
-  - MiniGrid-MultiRoom-N7-S8-v0
-  - MiniGrid-KeyCorridorS3R3-v0
-  - {id: MiniGrid-ObstructedMaze-2Dlh-v0, steps: 65M}
-  - {id: MiniGrid-MultiRoom-N12-S10-v0, steps: 100M}
-steps: 30M
+  - {id: MiniGrid-MultiRoom-N7-S8-v0, steps: 800k}
+  - {id: MiniGrid-MultiRoom-N12-S10-v0, steps: 1M}
+  - {id: MiniGrid-KeyCorridorS3R3-v0, steps: 1M}
+steps: 400k
 seeds: 3
 methods:
   baseline: {bonus: none}
@@ -28,12 +27,17 @@ confirm: 0
 
 x-study:
   shows: Counts, RND, ICM, RIDE and NovelD on the hard MiniGrid tasks of RIDE's figure 3
-  cost: 11 billion steps; never run to its budget
+  cost: not measured
+  measures: [final_return, area_under_curve]
   quick: ["tasks=[MiniGrid-MultiRoom-N7-S4-v0]", steps=10k, seeds=1]
   notes:
     - The episodic and first-visit variants are those of Andres et al. 2022, for which there is no
       checked figure.
+    - "The figure's seventh task takes far longer, and has not been run:
+      --set 'tasks=[{id: MiniGrid-ObstructedMaze-2Dlh-v0, steps: 65M}]'"
   differences:
+    - The budgets are 400k to 1M steps, about where our best methods level off. The paper's are
+      30M, and 100M for N12-S10, so a method that is lower here may only be slower.
     - The agent is PPO with our MiniGrid defaults; the paper's is IMPALA.
     - The bonuses have our MiniGrid defaults and our networks, not the paper's scales.
     - Episodic counts are of the agent's 7x7 view. RIDE's code counts the whole grid.
