@@ -33,7 +33,8 @@ x-study:
   notes:
     - The episodic and first-visit variants are those of Andres et al. 2022, for which there is no
       checked figure.
-    - "The figure's seventh task takes far longer, and has not been run:
+    - "The figure's seventh task takes far longer, and has not been run. There the paper's RIDE
+      reaches 0.96, its RND 0.94, and the others 0. To run it:
       --set 'tasks=[{id: MiniGrid-ObstructedMaze-2Dlh-v0, steps: 65M}]'"
   differences:
     - The budgets are 400k to 1M steps, about where our best methods level off. The paper's are
@@ -55,5 +56,4 @@ x-study:
         MiniGrid-MultiRoom-N10-S4-v0: {baseline: 0, ride: 0.77, count: 0.77, rnd: 0, icm: 0}
         MiniGrid-MultiRoom-N7-S8-v0: {baseline: 0, ride: 0.67, count: 0.67, rnd: 0, icm: 0}
         MiniGrid-KeyCorridorS3R3-v0: {baseline: 0, ride: 0.90, count: 0.90, rnd: 0.90, icm: 0}
-        MiniGrid-ObstructedMaze-2Dlh-v0: {baseline: 0, ride: 0.96, count: 0, rnd: 0.94, icm: 0}
         MiniGrid-MultiRoom-N12-S10-v0: {baseline: 0, ride: 0.65, count: 0, rnd: 0, icm: 0}
