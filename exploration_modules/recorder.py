@@ -149,7 +149,10 @@ class Recorder:
             if episodes[last_tenth].any():
                 final_return = float(totals[last_tenth].sum() / episodes[last_tenth].sum())
         if not self._task.episodic or self._last_return is None:
-            returns, final_return = np.cumsum(rewards), float(rewards.sum()) if count else None
+            # Where episodes are known to end, each environment is partway through one of its own.
+            unfinished = len(self._open_returns) if self._task.max_steps else 1
+            returns = np.cumsum(rewards) / (unfinished if self._task.episodic else 1)
+            final_return = float(returns[-1]) if count else None
         curves = {"return": returns, "reward": rewards / widths, "coverage": self._coverage[:count]}
         if "bonus" in self._sums:
             curves["bonus"] = self._sums["bonus"][:count] / widths

@@ -140,8 +140,10 @@ def _bin(features: NDArray[np.float32], bins: int) -> NDArray[np.int32]:
     """Number equal intervals so that [-1, 1] takes 0 to bins - 1; they go on beyond it."""
     if not np.isfinite(features).all():
         raise ValueError("an observation or action holds NaN or infinity")
-    features *= bins / 2 * (1 - 1e-5)  # keeps both bounds inside, despite rounding
-    features += bins / 2
+    slack = 2e-6  # despite rounding, a value on an edge goes up, and the upper bound stays inside
+    np.putmask(features, np.abs(features - 1) < 2 * slack, 1 - 1 / bins)
+    features *= bins / 2
+    features += bins / 2 * (1 + slack)
     return np.floor(features, out=features).astype(np.int32)
 
 

@@ -14,6 +14,8 @@ from exploration_modules.bonuses.steps import Steps
 from exploration_modules.bonuses.tables import Keys, hash_rows
 
 _FEW_FEATURES = 16
+_LEAST_SPREAD = 2
+"""States that spread less, as under bounds far wider than the values, draw the planes closer."""
 
 
 class SimHash(CellCount):
@@ -68,6 +70,9 @@ class SimHash(CellCount):
             raise ValueError("an observation or action holds NaN or infinity")
         thresholds = self._thresholds
         if self._awaits_anchor:
+            spread = float(np.sqrt(features.var(axis=0).sum()))
+            if 0 < spread < _LEAST_SPREAD and not self._features.photo_shapes:
+                thresholds = thresholds * np.float32(spread / _LEAST_SPREAD)
             thresholds = thresholds + features[0] @ self._planes
             if learn:
                 self._thresholds, self._awaits_anchor = thresholds, False

@@ -35,6 +35,8 @@ class Steps:
             raise ValueError(f"valid has shape {self.valid.shape}, but dones has {self.shape}")
         self._places = np.flatnonzero(self.valid)
         self._ends = dones & self.valid
+        if batch.truncated is not None:
+            self._ends |= self.valid & np.asarray(batch.truncated, bool)
         self.open_episodes = dict(open_episodes)
         """The number of each environment's unfinished episode, once this batch is over."""
         self.first_unused = first_unused

@@ -24,7 +24,7 @@ class Entry:
         info = replace(
             source.info,
             solved=self.solved,
-            solved_per_step=self.solved_per_step,
+            solved_per_step=self.solved_per_step or source.info.solved_per_step,
             agent_defaults=self.defaults.agent,
             bonus_defaults=self.defaults.bonus,
         )
@@ -81,7 +81,7 @@ CATALOGUE: Mapping[str, Entry] = {
         "swing a hanging pole up; reward 1 a step near the top",
         _ours(classic.SparseSwingup.source),
         defaults.SWINGUP,
-        100,
+        200,  # a pole that merely spins earns about 100
     ),
     "MountainCar-v0": Entry(
         "Gymnasium's: -1 a step until the top",
@@ -120,7 +120,6 @@ CATALOGUE: Mapping[str, Entry] = {
         "a slippery chain with the large reward at its far end",
         _ours(finite.chain),
         defaults.CHAIN,
-        solved_per_step=2.6,
     ),
     "BernoulliBandit-v0": Entry(
         "arms that pay 1 with given probabilities", _ours(bandits.bernoulli), defaults.GENERAL

@@ -1,7 +1,7 @@
 """Finite MDPs as tables, which the environment steps and exact solvers can read."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Any
 
 import numpy as np
@@ -173,7 +173,10 @@ def chain(
         effects = [(state, 10) if state == length - 1 else (state + 1, 0), (0, 2)]
         return [(1 - slip, *effects[action]), (slip, *effects[1 - action])]
 
-    return FiniteMDP.from_rule(rule, length, 2, starts=[0]).source(("state", ""))
+    source = FiniteMDP.from_rule(rule, length, 2, starts=[0]).source(("state", ""))
+    # Other chains have other optima: from length 7, the best policy earns less than this.
+    solved = 2.6 if (length, slip) == (5, 0.2) else None
+    return replace(source, info=replace(source.info, solved_per_step=solved))
 
 
 def deep_sea(

@@ -167,3 +167,11 @@ class FirstSeed(gymnasium.Wrapper[Any, Any, Any, Any]):
     ) -> tuple[Any, dict[str, Any]]:
         first, self._first_seed = self._first_seed, None
         return self.env.reset(seed=first if seed is None else seed, options=options)
+
+
+class EndsInSuccess(gymnasium.Wrapper[Any, Any, Any, Any]):
+    """Reports termination as success, as our own versions of the cars do."""
+
+    def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
+        observation, reward, terminated, truncated, info = self.env.step(action)
+        return observation, reward, terminated, truncated, {**info, "success": terminated}

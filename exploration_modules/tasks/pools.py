@@ -103,6 +103,10 @@ def _try_apart(task_id: str, options: Mapping[str, Any], doing: str) -> None:
         raise ValueError(f"envpool fails {doing}: {cause.rpartition('] ')[2].strip()}")
 
 
+def _info_name(key: str) -> str:
+    return "success" if key == "info:is_success" else key.removeprefix("info:")
+
+
 class PoolEnv(VectorEnv):
     """Calls the pool's C++ methods directly: its Python layer costs as much as five steps."""
 
@@ -113,7 +117,8 @@ class PoolEnv(VectorEnv):
         self._action_type = pool.spec._action_spec[-1][0]
         self._at = {key: index for index, key in enumerate(pool._state_keys)}
         self._observed = {key[4:]: at for key, at in self._at.items() if key.startswith("obs")}
-        self._infos = {key: self._at[f"info:{key}"] for key in info_keys}
+        named = {_info_name(key): at for key, at in self._at.items() if key.startswith("info:")}
+        self._infos = {key: named[key] for key in info_keys}
 
     def observe(self, arrays: list[NDArray[Any]]) -> Any:
         """Return the observations among the arrays that the pool gave."""
@@ -176,7 +181,7 @@ def pool_source(task_id: str, given: Mapping[str, Any], **defaults: Any) -> Sour
         observation_space = spaces.Dict(parts) if len(parts) > 1 else parts.popitem()[1]
     observation_space = _true_bounds(observation_space)
     info_keys = tuple(
-        key.removeprefix("info:")
+        _info_name(key)
         for key, spec in pool.spec.state_array_spec.items()
         if key.startswith("info:")
         and key not in _BOOKKEEPING

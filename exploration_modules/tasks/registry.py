@@ -17,7 +17,7 @@ from exploration_modules.settings import import_object, match_name, suggestion
 from exploration_modules.tasks.base import Source, TaskInfo, TaskSpec, VectorEnv, WrapperSpec
 from exploration_modules.tasks.catalogue import CATALOGUE, atari_entry, minigrid_entry
 from exploration_modules.tasks.checking import blaming, gym_source
-from exploration_modules.tasks.gym_envs import FirstSeed, SingleEnv
+from exploration_modules.tasks.gym_envs import EndsInSuccess, FirstSeed, SingleEnv
 from exploration_modules.tasks.keywords import call_checked
 from exploration_modules.tasks.pools import pool_families, pool_source
 from exploration_modules.tasks.wrappers import WRAPPERS
@@ -66,8 +66,16 @@ class _Registered:
     def __call__(
         self, render_mode: str | None = None, wrappers: Any = (), **kwargs: Any
     ) -> Env[Any, Any]:
+        # gymnasium.make keeps this argument for an outer limit, which cannot lengthen our own.
+        limit = sys._getframe(1).f_locals.get("max_episode_steps")
+        if limit and limit > 0 and self._has_time_limit():
+            kwargs["max_episode_steps"] = limit
         spec = TaskSpec(id=self._task_id, kwargs=kwargs, wrappers=wrappers)
         return _single(_source(spec), render_mode == "rgb_array")
+
+    def _has_time_limit(self) -> bool:
+        info = describe(self._task_id)
+        return bool(info.max_steps) and info.mdp is None
 
 
 def _single(source: Source, render: bool) -> Env[Any, Any]:
@@ -115,7 +123,8 @@ def _base(spec: TaskSpec) -> Source:
             ":" in wrapper.id for wrapper in spec.wrappers
         )
         if name in _ALSO_IN_GYMNASIUM and needs_original:
-            return entry.complete(gym_source(partial(_make_registered, name, spec.kwargs), name))
+            make = _make_car if "MountainCar" in name else _make_registered
+            return entry.complete(gym_source(partial(make, name, spec.kwargs), name))
         return entry.complete(entry.build(spec.kwargs))
     registered = gymnasium.registry.get(name)
     light = registered and str(registered.entry_point).startswith(_NEEDS_NO_EXTRAS)
@@ -142,6 +151,10 @@ def _make_registered(name: str, kwargs: Mapping[str, Any], render: bool) -> Env[
     rendering = {"render_mode": "rgb_array"} if render else {}
     with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
         return gymnasium.make(name, **{**kwargs, **rendering, "disable_env_checker": True})
+
+
+def _make_car(name: str, kwargs: Mapping[str, Any], render: bool) -> Env[Any, Any]:
+    return EndsInSuccess(_make_registered(name, kwargs, render))
 
 
 def _make_directly(factory: Any, kwargs: Mapping[str, Any], render: bool) -> Env[Any, Any]:

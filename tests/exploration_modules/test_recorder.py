@@ -1,4 +1,5 @@
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -81,3 +82,10 @@ def test_adjacent_seeds_and_streams_share_no_seed():
     seeds = [s for seed in range(50) for name in "ab" for s in derive_seeds(seed, name, 16)]
     assert len(set(seeds)) == len(seeds)
     assert max(seeds) < 2**31
+
+
+def test_a_run_that_ends_before_its_episodes_scores_their_mean_so_far():
+    recorder = Recorder(100, 4, replace(task(), max_steps=200))
+    everywhere = np.ones((25, 4), bool)
+    recorder.record(everywhere * -1.0, ~everywhere, everywhere, everywhere * 0, {})
+    assert recorder.outcome().final_return == -25

@@ -42,7 +42,8 @@ x-study:
     - The agent is PPO with our MiniGrid defaults; the paper's is IMPALA.
     - The bonuses have our MiniGrid defaults and our networks, not the paper's scales.
     - Episodic counts are of the agent's 7x7 view. RIDE's code counts the whole grid.
-    - Our TV is a strip of noise beside the view, drawn anew by the `done` action.
+    - Our TV is a strip of noise beside the view, drawn anew by the `done` action and for each
+      episode. So no view comes back in a later episode, and a lifelong count learns nothing.
     - The number of runs behind the published curves was not checked, so they count as one.
   published:
     - cite: Raileanu and Rocktäschel 2020, figure 3

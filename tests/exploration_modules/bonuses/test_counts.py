@@ -216,3 +216,24 @@ def test_learned_codes_come_to_rebuild_the_states_and_are_what_is_counted():
         bonus.codes(states), coder.codes(states, None) @ bonus._planes > 0
     )
     assert len(np.unique(bonus.codes(states), axis=0)) == 8
+
+
+@pytest.mark.parametrize(("high", "bins"), [(20, 20), (10, 10), (1, 20), (7, 1000)])
+def test_states_on_the_edges_of_bins_have_a_cell_each(high, bins):
+    bonus = unscaled("count", spaces.Box(0, high, (1,)), bins=bins, function="beb")
+    edges = np.linspace(0, high, bins + 1, dtype=np.float32).reshape(-1, 1, 1)
+    assert bonus.observe(arriving(edges)).ravel().tolist() == [1] * bins + [0.5]
+
+
+def test_a_time_limit_ends_an_episode_even_if_dones_omits_it():
+    bonus = unscaled("count", function="beb", memory="episodic")
+    batch = arriving(column([3, 3, 3, 3]), truncated=column([False, True, False, False]))
+    assert bonus.observe(batch).ravel().tolist() == [1, 0.5, 1, 0.5]
+
+
+@pytest.mark.parametrize("high", [3, 255])
+def test_simhash_tells_grids_apart_however_loose_their_bounds(high):
+    grids = np.random.default_rng(0).integers(4, size=(200, 1, 7, 7, 3), dtype=np.uint8)
+    bonus = unscaled("simhash", spaces.Box(0, high, (7, 7, 3), np.uint8))
+    bonus.observe(arriving(grids))
+    assert bonus.diagnostics()["cells"] > 190

@@ -159,3 +159,11 @@ def test_make_env_plays_the_same_episodes_as_the_vector(play):
 def test_mistakes_are_named(spec, message):
     with pytest.raises(ValueError, match=message):
         describe(TaskSpec(**spec))
+
+
+@pytest.mark.parametrize("limit", [50, 300])
+def test_gymnasium_make_can_shorten_and_lengthen_episodes(limit):
+    task = "exploration_modules.tasks.gym:SparseMountainCar-v0"
+    env = gymnasium.make(task, max_episode_steps=limit)
+    env.reset(seed=0)
+    assert [env.step(1)[3] for _ in range(limit)] == [False] * (limit - 1) + [True]

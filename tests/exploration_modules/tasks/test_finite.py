@@ -65,3 +65,8 @@ def test_one_path_through_deep_sea_finds_the_treasure():
     assert np.sort(returns)[-2] == 0  # always left
     rightward = np.random.RandomState(42).binomial(1, 0.5, [size, size])
     np.testing.assert_array_equal(paths[best], rightward.diagonal())
+
+
+def test_only_the_standard_chain_has_a_threshold():
+    assert describe("Chain-v0").solved_at(100) == 260
+    assert describe(TaskSpec(id="Chain-v0", kwargs={"length": 7})).solved_at(100) is None

@@ -125,3 +125,13 @@ def test_describing_built_in_tasks_loads_nothing_heavy():
         "print([name for name in ('envpool', 'torch', 'ray', 'PIL') if name in sys.modules])"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "[]"
+
+
+def test_is_success_defines_success():
+    env = make_vector_env("FetchReach-v4", [0])
+    seen = env.reset()
+    for _ in range(20):
+        push = np.clip(10 * (seen["desired_goal"] - seen["achieved_goal"]), -1, 1)
+        step = env.step(np.pad(push, [(0, 0), (0, 1)]))
+        seen = step.observations
+    assert step.infos["success"].all()

@@ -123,3 +123,14 @@ def test_a_gymnasium_wrapper_keeps_the_tasks_defaults_and_map(play):
 def test_mistakes_are_named(spec, message):
     with pytest.raises(ValueError, match=message):
         describe(spec)
+
+
+def test_a_gymnasium_wrapper_does_not_change_what_sparse_pays():
+    flatten = {"id": "gymnasium.wrappers:FlattenObservation"}
+    spec = TaskSpec(id="MountainCar-v0", wrappers=[{"id": "sparse"}, flatten])
+    env = make_vector_env(spec, [0])
+    observations, total = env.reset(), 0
+    for _ in range(200):
+        step = env.step(np.where(observations[:, 1] < 0, 0, 2))
+        observations, total = step.observations, total + step.rewards[0]
+    assert (total, describe(spec).solved) == (1, 0.5)
