@@ -6,6 +6,7 @@ import uuid
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,7 @@ from sweeps.records import Manifest
 from sweeps.result import SweepResult
 from sweeps.runner.dispatch import Dispatcher
 from sweeps.runner.messages import Briefing
+from sweeps.runner.requirements import Requirements
 from sweeps.search import Campaign
 from sweeps.search.studies import write_studies
 from sweeps.signals import abort, on_signal
@@ -66,14 +68,32 @@ def run_sweep(
                 f"cannot use {folder.location} as the sweep folder: {error}"
             ) from error
         try:
-            return _run_in(folder, sweep, options)
+            with _Ray(folder, sweep, options) as ray:
+                return _run_in(folder, sweep, options, ray)
         except OSError as error:
             raise SweepStopped(
                 f"{error}. Once that is mended, the same command continues."
             ) from error
 
 
-def _run_in(folder: Folder, sweep: Sweep, options: Options) -> SweepResult:
+class _Ray(ExitStack):
+    """Connects on first need, since a sweep whose runs are all stored has none."""
+
+    def __init__(self, folder: Folder, sweep: Sweep, options: Options) -> None:
+        super().__init__()
+        self._arguments = options.address, sweep, folder, options.cpus
+
+    @cached_property
+    def requirements(self) -> Requirements | None:
+        from sweeps.runner.cluster import connect
+
+        return self.enter_context(connect(*self._arguments))
+
+
+def _run_in(folder: Folder, sweep: Sweep, options: Options, ray: _Ray) -> SweepResult:
+    asked = sweep.resources
+    if options.address or asked.gpus or asked.memory_gb or asked.cpus > 1:
+        _ = ray.requirements  # it may refuse, and a refusal must leave the folder as it was
     earlier = folder.read_manifest()
     manifest = Manifest(
         sweep_id=earlier.sweep_id if earlier else uuid.uuid4().hex,
@@ -93,7 +113,8 @@ def _run_in(folder: Folder, sweep: Sweep, options: Options) -> SweepResult:
             on_trial=tracker.notify,
         )
         try:
-            _train(campaign, sweep, folder, options)
+            with ray:
+                _train(campaign, sweep, folder, options, ray)
         except (SweepStopped, KeyboardInterrupt):
             with suppress(OSError):  # a full disk may be why we stop
                 SweepResult(folder).write_tables()
@@ -106,7 +127,7 @@ def _run_in(folder: Folder, sweep: Sweep, options: Options) -> SweepResult:
         tracker.close()
 
 
-def _train(campaign: Campaign, sweep: Sweep, folder: Folder, options: Options) -> None:
+def _train(campaign: Campaign, sweep: Sweep, folder: Folder, options: Options, ray: _Ray) -> None:
     console = Console(stderr=True, quiet=options.quiet, highlight=False)
     progress = LiveProgress(console, sweep.name, sweep.planned_runs())
     dispatcher = Dispatcher(campaign, folder, sweep.limits.hang_seconds, progress.run_ended)
@@ -122,17 +143,14 @@ def _train(campaign: Campaign, sweep: Sweep, folder: Folder, options: Options) -
         checkpoint_seconds=sweep.limits.checkpoint_seconds,
     )
     with progress:
-        from sweeps.runner.cluster import connect
         from sweeps.runner.tuning import run_workers
 
+        briefing = replace(briefing, requirements=ray.requirements)
         # Ray installs a SIGTERM handler as it starts, so ours goes in after it.
-        with (
-            connect(options.address, sweep, folder, options.cpus) as requirements,
-            on_signal(dispatcher.stop),
-        ):
+        with on_signal(dispatcher.stop):
             run_workers(
                 dispatcher,
-                replace(briefing, requirements=requirements),
+                briefing,
                 sweep.resources,
                 most_workers=options.cpus and int(options.cpus / sweep.resources.cpus),
                 on_tick=lambda: progress.update(campaign.counts, dispatcher.progress),

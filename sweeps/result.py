@@ -91,7 +91,8 @@ class SweepResult:
         """Like `runs`, for trials that the sweep file or a new winner has since replaced."""
         trials = [trial for trial in self._trials if trial.superseded]
         table = self._run_table(trials, self._read_runs(trials))
-        return table[~table["run_id"].isin(self.runs["run_id"])].reset_index(drop=True)
+        table = table[~table["run_id"].isin(self.runs["run_id"])]
+        return table.drop_duplicates(["task", "method", "run_id"], ignore_index=True)
 
     @cached_property
     def trials(self) -> pd.DataFrame:

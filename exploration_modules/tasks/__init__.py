@@ -2,7 +2,13 @@
 
 from exploration_modules.tasks.base import Cells, Step, TaskInfo, TaskSpec, VectorEnv, WrapperSpec
 from exploration_modules.tasks.catalogue import TASKS
-from exploration_modules.tasks.registry import describe, make_env, make_vector_env, register_tasks
+from exploration_modules.tasks.registry import (
+    describe,
+    make_env,
+    make_vector_env,
+    only_known_here,
+    register_tasks,
+)
 from exploration_modules.tasks.wrappers import WRAPPERS
 
 __all__ = [
@@ -17,5 +23,6 @@ __all__ = [
     "describe",
     "make_env",
     "make_vector_env",
+    "only_known_here",
     "register_tasks",
 ]

@@ -46,6 +46,14 @@ def make_env(spec: TaskSpec | str, seed: int = 0, render: bool = False) -> Env[A
     return FirstSeed(_single(_source(spec), render), seed)
 
 
+def only_known_here(task_id: str) -> bool:
+    """Return whether the id would be unknown to a new process: this one has registered it."""
+    entry = gymnasium.registry.get(task_id)
+    if entry is None or task_id in CATALOGUE or str(entry.entry_point).startswith("gymnasium."):
+        return False
+    return task_id not in pool_families()
+
+
 def register_tasks() -> None:
     """Register the built-in tasks with Gymnasium, as `explore/<id>` and, where free, as `<id>`.
 

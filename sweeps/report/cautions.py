@@ -61,7 +61,8 @@ def cautions(task: Task) -> list[Caution]:
         Caution(
             "The best value is on the edge of its range",
             _on_edges(entries) if rewarded or not flat else [],
-            "A better one may lie beyond. Widen the range and run again: finished runs are kept.",
+            "A better one may lie beyond. Widen the range, raise search.trials if it caps the "
+            "search, and run again: finished runs are kept.",
         ),
     ]
     return [caution for caution in found if caution.cases]
@@ -134,13 +135,16 @@ def _on_edges(entries: Sequence[Entry]) -> list[str]:
 def _edges(entry: Entry) -> Iterator[str]:
     for name, dimension in entry.space.items() if entry.search else ():
         values, best = dimension["values"], entry.point.get(name)
+        if dimension["kind"] != "choice":  # what was tried: a range may since have been widened
+            values = [trial.point[name] for trial in entry.search]
         if best is None or not all(map(is_number, values)) or min(values) == max(values):
             continue
         low, high = min(values), max(values)
         warp = math.log if dimension["kind"] == "log" else float
         place = (warp(best) - warp(low)) / (warp(high) - warp(low))
         margin = 0 if dimension["kind"] == "choice" else EDGE
-        if place >= 1 - margin or (place <= margin and low != 0):  # nothing lies below "off"
+        from_zero = min(dimension["values"]) == 0  # nothing lies below "off"
+        if place >= 1 - margin or (place <= margin and not from_zero):
             yield (
                 f"{name} {words.setting(best)}, at the "
                 f"{'top' if place > 0.5 else 'bottom'} of "

@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from sweeps.analysis import estimates
 from sweeps.analysis.verdict import Finding
 from sweeps.report import words
@@ -113,6 +115,12 @@ def _seeds(needed: float) -> int:
     return int(-(-needed // step) * step)
 
 
+def _lower(comparison: Comparison, name: str, other: str) -> bool:
+    """Return whether one method's mean score is below another's."""
+    own, others = (comparison.known_scores(comparison.objective, each) for each in (name, other))
+    return bool(np.hstack(own).mean() < np.hstack(others).mean())
+
+
 def _what_would_settle(comparison: Comparison) -> Iterator[str]:
     finding = comparison.findings.get(comparison.objective)
     if finding is None:
@@ -129,7 +137,13 @@ def _what_would_settle(comparison: Comparison) -> Iterator[str]:
             "confirmation seeds would settle it"
             + ("." if len(alike) == len(hopeful) else f" for {words.listed(alike)}.")
         )
-    if level := [name for name in finding.seeds_to_beat_baseline if name not in hopeful]:
+    others = [name for name in finding.seeds_to_beat_baseline if name not in hopeful]
+    behind = [n for n in others if any(_lower(comparison, n, b) for b in comparison.baselines(n))]
+    if behind:
+        baselines = list({other: None for name in behind for other in comparison.baselines(name)})
+        contrast = _contrast(comparison, comparison.objective, behind, baselines)
+        yield f"{words.verb(behind, 'is', 'are')} behind the baseline in these runs: {contrast}."
+    if level := [name for name in others if name not in behind]:
         gain = words.verb(level, "gains", "gain")
         yield f"{gain} little or nothing over the baseline on {label}."
     # A method that leads only its baseline has had its answer above.
@@ -150,8 +164,13 @@ def _first_place(comparison: Comparison, finding: Finding) -> Iterator[str]:
             f"{words.listed(tied)} score the same in every run, so more seeds are unlikely to "
             f"separate them. A harder task{faster} might."
         )
+    elif _lower(comparison, leader, second):
+        yield (
+            f"First place stays open: {leader} wins more pairs of runs, "
+            f"but {second} has the better mean."
+        )
     elif finding.seeds_to_win > MOST_SEEDS:
-        yield f"For first place, {leader} and {second} are too close for more seeds to settle it."
+        yield f"For first place, these runs give {leader} no lead over {second} to measure."
     else:
         yield (
             f"For first place, {leader} is ahead of {second}. If that lead is real, about "

@@ -1,5 +1,6 @@
 """Starts a private local Ray, or joins one that runs and checks that it can train the sweep."""
 
+import gc
 import math
 import os
 import socket
@@ -57,6 +58,8 @@ def connect(
         yield requirements
     finally:
         if ours:
+            # Ray exits the process if another thread collects one of its objects as it shuts down.
+            gc.collect()
             ray.shutdown()
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 
 from exploration_modules.agents import settings_class
 from sweeps.records import RunRecord, TrialRecord
-from sweeps.search.method_search import MethodSearch
+from sweeps.search.method_search import MethodSearch, digest
 from sweeps.search.pruning import rung_steps
 from sweeps.search.trial import Trial
 from sweeps.spec import flat_settings
@@ -191,9 +191,21 @@ class Campaign:
     def _supersede(self, trial: TrialRecord) -> None:
         self._write(trial.model_copy(update={"superseded": True}))
 
+    def _keep_dropped_runs(self, old: TrialRecord, new: TrialRecord) -> None:
+        """Give the runs that a trial no longer asks for a superseded trial of their own."""
+        dropped = {
+            task: [i for i in ids if i in self._stored_runs and i not in new.runs.get(task, ())]
+            for task, ids in old.runs.items()
+        }
+        if runs := {task: ids for task, ids in dropped.items() if ids}:
+            own = {"trial_id": digest(old.trial_id, runs), "runs": runs, "value": None}
+            self._supersede(old.model_copy(update=own | {"winner": False}))
+
     def _write(self, trial: TrialRecord) -> None:
         written = self._written.get(trial.trial_id)
         if written is not trial and written != trial:
+            if written and written.runs != trial.runs:
+                self._keep_dropped_runs(written, trial)
             self._folder.write_trial(trial)
             self._on_trial(trial)
         self._written[trial.trial_id] = trial

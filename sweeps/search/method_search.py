@@ -18,7 +18,7 @@ SEEDS_PER_CONFIRMATION = 1_000_000
 """Each new winner of a search is confirmed on the next block of this many seeds."""
 
 
-def _digest(*parts: Any) -> str:
+def digest(*parts: Any) -> str:
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:20]
 
 
@@ -34,13 +34,13 @@ class MethodSearch:
         self.confirmation: Trial | None = None
         self.concluded = False
         """Whether the winner is chosen and its confirmation, if any, has been proposed."""
-        self.search_id = _digest(method.name, [(t.name, method.identity(t)) for t in tasks])
+        self.search_id = digest(method.name, [(t.name, method.identity(t)) for t in tasks])
         self._sweep = sweep
         self._running: set[Trial] = set()
         self._stored = {
             proposals.point_key(trial.point): trial
             for trial in sorted(stored, key=lambda trial: trial.number)
-            if trial.search_id == self.search_id and trial.phase == "search"
+            if trial.phase == "search" and trial.trial_id == self._trial_id(trial.point)
         }
         self._numbers = itertools.count(
             max((t.number for t in self._stored.values()), default=-1) + 1
@@ -52,6 +52,9 @@ class MethodSearch:
         ]
         sampler, self._cap = sweep.plan(method)
         self._points = deque(self._known_points(sampler))
+        kept = (self._stored.get(proposals.point_key(point)) for point in self._points)
+        self._pruning_stands = any(t and t.state in ("running", "finished") for t in kept)
+        """False once the sweep has lost every trial that the pruned ones could have lagged."""
 
     def _known_points(self, sampler: str) -> list[Point]:
         space = self.method.space
@@ -111,7 +114,7 @@ class MethodSearch:
         """Return whether an earlier call pruned this trial, on these very runs."""
         stored = self._stored.get(proposals.point_key(trial.record.point))
         same = trial.prunable and stored is not None and stored.runs == trial.record.runs
-        return bool(same and stored and stored.state == "pruned")
+        return bool(same and stored and stored.state == "pruned" and self._pruning_stands)
 
     def laggards(self) -> list[Trial]:
         """Return the running trials to prune. One trial that could win is always left."""
@@ -200,8 +203,8 @@ class MethodSearch:
         return self._running
 
     def _trial_id(self, point: Point) -> str:
-        return _digest(self.search_id, point)
+        return digest(self.search_id, point)
 
     def _confirmation_id(self, number: int) -> str:
         # By name, not by search id: whatever changes, one name never uses a block of seeds twice.
-        return _digest("confirm", self.method.name, [task.name for task in self.tasks], number)
+        return digest("confirm", self.method.name, [task.name for task in self.tasks], number)

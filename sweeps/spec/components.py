@@ -13,7 +13,7 @@ from pydantic import ValidationError
 from exploration_modules.agents import settings_class
 from exploration_modules.bonuses import bonus_class, check_infos
 from exploration_modules.settings import suggestion
-from exploration_modules.tasks import describe
+from exploration_modules.tasks import describe, only_known_here
 from exploration_modules.tasks.base import TaskInfo, TaskSpec
 from exploration_modules.training import RunSetup
 from sweeps.spec.fields import field_defaults, objection
@@ -98,6 +98,11 @@ class Components:
         parts = [spec.id, spec.kwargs, wrappers]
         text = canonical(parts)
         if text not in self._tasks:
+            if only_known_here(spec.id):
+                raise ValueError(
+                    f"workers would not know {spec.id!r}, which this program has registered; "
+                    f"name the module that registers it, as in my_module:{spec.id}"
+                )
             hashes = self.sources.data_hashes([spec.kwargs, *(w.kwargs for w in spec.wrappers)])
             hashes |= self.sources.hashes(parts)
             # Workers run in that folder, so a relative path must mean the same here.

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from contextvars import ContextVar
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -11,6 +12,7 @@ from pydantic import Field
 
 from exploration_modules.settings import Settings, match_name
 from exploration_modules.tasks import WRAPPERS, TaskSpec, WrapperSpec
+from sweeps.errors import InputError
 from sweeps.spec.components import Components
 from sweeps.spec.document import Document, Key, Mistake, blame
 from sweeps.spec.fields import Model, as_mapping, field_defaults, read_model, refuse_unknown
@@ -36,6 +38,7 @@ KEYS = (
     *("name", "tasks", "steps", "seeds", "agent", "methods"),
     *("search", "confirm", "evaluate", "resources", "limits"),
 )
+_loading = ContextVar("loading", default=False)
 
 
 class _Head(Settings):
@@ -60,7 +63,12 @@ def load_sweep(
         overrides: Assignments such as `search.trials=5`, whose values are YAML.
         defaults: `Sweep.defaults` of an earlier load, to be used instead of today's.
     """
+    if _loading.get():
+        raise InputError(
+            'importing it starts a sweep; put that call under `if __name__ == "__main__":`'
+        )
     document = Document("sweep" if isinstance(source, Mapping) else str(source))
+    token = _loading.set(True)
     try:
         if isinstance(source, Mapping):
             name, home = "sweep", Path.cwd()
@@ -78,6 +86,8 @@ def load_sweep(
         return _read_sweep(document.data, name, Components(Sources(home), defaults))
     except Mistake as mistake:
         raise document.explain(mistake) from mistake.__cause__
+    finally:
+        _loading.reset(token)
 
 
 def _expand_short_forms(data: dict[str, Any]) -> None:

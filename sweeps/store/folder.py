@@ -3,6 +3,7 @@
 import io
 import json
 import pickle
+import re
 from collections.abc import Mapping
 from typing import Any, TypeVar
 
@@ -125,7 +126,8 @@ class Folder(Files):
         """Remove what a killed writer left. Only for the holder of the folder's lease."""
         for directory in ("", "runs", "trials", "checkpoints", "policies"):
             for name in self.names(directory, PARTIAL) if self.path else ():
-                self.delete(f"{directory}/{name}{PARTIAL}")
+                if re.fullmatch(r"\.[0-9a-f]{32}", name):  # any other is the user's
+                    self.delete(f"{directory}/{name}{PARTIAL}")
 
     def _read_record(self, kind: type[Record], name: str) -> Record | None:
         data = self.read(name)

@@ -10,6 +10,8 @@ import pytest
 
 import sweeps
 from sweeps.result import LEADING_COLUMNS
+from sweeps.store import Folder
+from tests.sweeps import scripted
 from tests.sweeps.command import Explore, assert_mlflow_mirrors, read_runs, write_sweep
 
 METHODS = {
@@ -129,3 +131,17 @@ def test_a_local_sweep_stays_on_loopback(tmp_path):
     )
     assert addresses  # Ray's processes do talk to each other, so the trace must show some
     assert addresses <= {"127.0.0.1", "::1", "::ffff:127.0.0.1"}
+
+
+def test_a_refused_request_leaves_a_finished_folder_as_it_was(tmp_path):
+    file, out = tmp_path / "sweep.yaml", tmp_path / "out"
+    file.write_text("tasks: Chain-v0\nsteps: 50\nagent: sarsa\nmethods: {a: none}\nconfirm: 0")
+    scripted.run(file, out)
+    (out / "thesis.pdf.partial").write_text("mine")
+    before = {path: path.read_bytes() for path in out.rglob("*.json")}
+
+    changes = "--set", "steps=60", "--set", "resources.gpus=99"
+    assert Explore("run", file, "--out", out, *changes).wait().status == 2
+    assert {path: path.read_bytes() for path in before} == before
+    Folder(out).remove_partial_files()
+    assert (out / "thesis.pdf.partial").exists()

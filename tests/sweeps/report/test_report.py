@@ -277,3 +277,16 @@ def test_command_rebuilds_one_sweep_and_needs_a_place_for_two(sweep, tmp_path):
     for arguments, cause in (([first, second], "--out"), ([str(tmp_path)], "not a sweep folder")):
         error = CliRunner().invoke(build_app(), ["report", *arguments]).exception
         assert isinstance(error, InputError) and cause in str(error)
+
+
+def test_a_method_that_harms_learning_is_said_to_be_behind(sweep):
+    found = verdict(compare([sweep({"baseline": 50, "hash": 0})])[0])
+    assert any(line.startswith("hash is behind the baseline") for line in found.details)
+
+
+def test_widening_a_range_without_more_trials_keeps_the_edge_warning(scripted, tmp_path):
+    for high in 0.5, 100:
+        agent = {"quality": {"log": [0.01, high]}}
+        result = scripted.run(scripted.sweep_of(agent, search={"trials": 8}), tmp_path)
+        titles = [caution.title for caution in cautions(compare([result])[0].tasks[0])]
+        assert titles == ["The best value is on the edge of its range"]

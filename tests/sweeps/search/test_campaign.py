@@ -225,3 +225,26 @@ def test_quick_failures_do_not_stop_runs_that_are_getting_on(scripted, tmp_path)
     spec = scripted.sweep_of({"nan_on_seed": [-1, 0], "rewarded_from": list(range(16))}, seeds=1)
     runs = scripted.run(spec, tmp_path, workers=4).runs
     assert runs.status.value_counts().to_dict() == {"failed": 16, "finished": 16}
+
+
+def test_runs_that_a_trial_drops_are_listed_as_superseded(scripted, tmp_path):
+    def run(seeds):
+        return scripted.run(scripted.sweep_of({"quality": QUALITIES}, seeds=seeds), tmp_path)
+
+    first, second = run([0, 1]), run([1, 2])
+    assert set(second.superseded.run_id) == set(first.runs.run_id[first.runs.seed == 0])
+    assert sorted(second.runs.seed) == [1, 1, 1, 2, 2, 2]
+    third = run([0, 1])
+    assert third.runs.run_id.tolist() == first.runs.run_id.tolist()
+    assert third.superseded.seed.tolist() == [2, 2, 2]
+
+
+def test_pruned_trials_go_on_once_those_that_beat_them_are_gone(scripted, tmp_path):
+    def run(qualities):
+        spec = scripted.sweep_of({"quality": qualities}, search={"prune": True})
+        return scripted.run(spec, tmp_path)
+
+    trials = run([1.0, 0.9, 0.8, 0.1, 0.2, 0.3]).trials
+    pruned = [point["agent.quality"] for point in trials.point[trials.state == "pruned"]]
+    assert len(pruned) >= 2
+    assert winner(run(pruned)) == {"agent.quality": max(pruned)}

@@ -3,6 +3,7 @@
 import os
 import sys
 
+import gymnasium
 import pytest
 
 from exploration_modules.tasks import make_env
@@ -221,3 +222,18 @@ def test_a_fault_in_own_code_is_refused_with_its_cause(project, file, old, new, 
 
     with pytest.raises(InputError, match=message):
         load_sweep(path)
+
+
+def test_an_id_that_only_this_process_knows_is_refused(monkeypatch):
+    car = gymnasium.envs.registration.EnvSpec("Mine-v0", lambda: gymnasium.make("CartPole-v1"))
+    monkeypatch.setitem(gymnasium.registry, "Mine-v0", car)
+    with pytest.raises(InputError, match="my_module:Mine-v0"):
+        load_sweep({"tasks": "Mine-v0", "steps": 100, "methods": {"baseline": "none"}})
+
+
+def test_a_module_that_sweeps_as_it_is_imported_is_refused(tmp_path):
+    file = tmp_path / "sweep.yaml"
+    file.write_text("tasks: eager:Room\nsteps: 100\nmethods: {baseline: none}")
+    (tmp_path / "eager.py").write_text("import sweeps\nsweeps.run('sweep.yaml', 'out')")
+    with pytest.raises(InputError, match="__main__"):
+        load_sweep(file)
