@@ -143,10 +143,13 @@ def _train(campaign: Campaign, sweep: Sweep, folder: Folder, options: Options, r
         checkpoint_seconds=sweep.limits.checkpoint_seconds,
     )
     with progress:
-        from sweeps.runner.tuning import run_workers
+        with on_signal(dispatcher.stop):  # Ray can crash if it is interrupted as it starts
+            from sweeps.runner.tuning import run_workers
 
-        briefing = replace(briefing, requirements=ray.requirements)
-        # Ray installs a SIGTERM handler as it starts, so ours goes in after it.
+            briefing = replace(briefing, requirements=ray.requirements)
+        if dispatcher.stop_reason:
+            raise dispatcher.stop_reason
+        # Ray has installed a SIGTERM handler, so ours goes in again.
         with on_signal(dispatcher.stop):
             run_workers(
                 dispatcher,
