@@ -59,12 +59,22 @@ def tiny(scratch: Path) -> None:
     print(f"{TINY_RUNS} short runs: ours {spread(times)}, stock {stock:.0f} s: {ratio:.1f}x")
 
 
-def long(scratch: Path) -> None:
-    """The quickstart with ten times its seeds: how busy the cores are, and whether memory grows."""
-    out = scratch / "long"
-    larger = ["--set", "seeds=40", "--set", "confirm.seeds=160"]
-    started = time.perf_counter()
-    driver = psutil.Popen([*EXPLORE, "run", QUICKSTART, "--out", str(out), *larger], **_SILENT)
+def quickstart(times: int, out: Path) -> list[str]:
+    larger = ["--set", f"seeds={4 * times}", "--set", f"confirm.seeds={16 * times}"]
+    return [*EXPLORE, "run", QUICKSTART, "--out", str(out), *larger]
+
+
+def busy(scratch: Path) -> None:
+    """The quickstart with four times its seeds, about five minutes on two cores."""
+    elapsed = seconds(quickstart(4, scratch / "busy"))
+    runs = pd.read_csv(scratch / "busy" / "runs.csv")
+    share = runs.train_seconds.sum() / (elapsed * len(os.sched_getaffinity(0)))
+    print(f"{len(runs)} runs in {elapsed:.0f} s; cores training {share:.1%} of the time")
+
+
+def memory(scratch: Path) -> None:
+    """The quickstart with ten times its seeds."""
+    driver = psutil.Popen(quickstart(10, scratch / "long"), **_SILENT)
     samples = []
     while driver.poll() is None:
         with suppress(psutil.Error):
@@ -73,9 +83,7 @@ def long(scratch: Path) -> None:
                 largest = max(worker.memory_info().rss for worker in workers)
                 samples.append((driver.memory_info().rss, largest))
         time.sleep(2)
-    elapsed, runs = time.perf_counter() - started, pd.read_csv(out / "runs.csv")
-    busy = runs.train_seconds.sum() / (elapsed * len(os.sched_getaffinity(0)))
-    print(f"{len(runs)} runs in {elapsed:.0f} s; cores training {busy:.1%} of the time")
+    print(f"{len(pd.read_csv(scratch / 'long' / 'runs.csv'))} runs")
     fifths = defaultdict(list)
     for index, sample in enumerate(samples):
         fifths[5 * index // len(samples)].append(sample)
@@ -85,7 +93,7 @@ def long(scratch: Path) -> None:
 
 
 _SILENT: dict[str, Any] = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-PARTS = {"start-up": start_up, "tiny": tiny, "long": long}
+PARTS = {"start-up": start_up, "tiny": tiny, "busy": busy, "memory": memory}
 
 
 def main() -> None:
