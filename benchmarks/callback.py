@@ -3,7 +3,8 @@
 python -m benchmarks.callback
 
 The algorithms take turns, one iteration each, so that a change in the machine's load falls on all
-alike. Episodes have a fixed length, so that what is learned cannot change the cost.
+alike. Episodes have a fixed length, so that what is learned cannot change the cost. Whole iterations
+vary by more than a cheap bonus costs, so the time spent paying it is given as well.
 """
 
 import logging
@@ -11,8 +12,10 @@ import statistics
 import tempfile
 import time
 import warnings
+from typing import Any
 from unittest.mock import patch
 
+import numpy as np
 import torch
 from ray.rllib.algorithms import Algorithm, AlgorithmConfig
 from ray.rllib.algorithms.dqn import DQNConfig
@@ -23,6 +26,7 @@ from ray.rllib.core.rl_module.default_model_config import DefaultModelConfig
 
 from exploration_modules import with_bonus
 from exploration_modules.rllib.quiet import start_quiet_ray
+from exploration_modules.rllib.stock.hooks import Hooks
 
 REPEATS = 15
 BONUSES = ("count", "simhash", "pseudo-count", "rnd")
@@ -57,22 +61,34 @@ def configs() -> dict[str, AlgorithmConfig]:
     }
 
 
-def seconds_per_step(algorithm: Algorithm) -> float:
-    started = time.thread_time()  # Ray's background threads would count in the process's time
-    steps = algorithm.train()["env_runners"]["num_env_steps_sampled"]
-    return (time.thread_time() - started) / steps
+def seconds_per_step(algorithm: Algorithm) -> tuple[float, float]:
+    """Return the time of the whole iteration, and of gathering, paying and handing back steps."""
+    pay, paying = Hooks._paid, []
+
+    def timed(hooks: Hooks, episodes: Any) -> Any:
+        entered = time.thread_time()
+        paid = pay(hooks, episodes)
+        paying.append(time.thread_time() - entered)
+        return paid
+
+    with patch.object(Hooks, "_paid", timed):
+        started = time.thread_time()  # Ray's background threads would count in the process's time
+        steps = algorithm.train()["env_runners"]["num_env_steps_sampled"]
+        return (time.thread_time() - started) / steps, sum(paying) / steps
 
 
 def compare(name: str, config: AlgorithmConfig) -> None:
     config = config.debugging(seed=0, log_sys_usage=False)
     algorithms = [each.build_algo() for each in (config, *(with_bonus(config, b) for b in BONUSES))]
     rounds = [[seconds_per_step(algorithm) for algorithm in algorithms] for _ in range(REPEATS + 1)]
-    plain, *others = zip(*rounds[1:], strict=True)
+    wholes, payments = np.array(rounds[1:]).T
+    plain = wholes[0]
     print(f"{name}: {1 / statistics.median(plain):,.0f} steps per second without a bonus")
-    for bonus, times in zip(BONUSES, others, strict=True):
-        ratios = [paid / unpaid for paid, unpaid in zip(times, plain, strict=True)]
-        low, median, high = statistics.quantiles(ratios)
-        print(f"  {bonus:13} {median:.2f}  (quartiles {low:.2f} to {high:.2f})", flush=True)
+    for bonus, whole, paying in zip(BONUSES, wholes[1:], payments[1:], strict=True):
+        low, median, high = statistics.quantiles(whole / plain)
+        added = np.median(paying / (whole - paying))
+        ratio = f"{median:.2f} (quartiles {low:.2f} to {high:.2f})"
+        print(f"  {bonus:13} {ratio}; paying adds {added:.1%}", flush=True)
     for algorithm in algorithms:
         algorithm.stop()
 

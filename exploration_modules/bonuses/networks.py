@@ -16,6 +16,7 @@ from torch import Tensor
 from torch.nn import functional
 from torch.optim.adam import adam
 
+from exploration_modules.bonuses.dense import dense
 from exploration_modules.bonuses.encoders import Features
 from exploration_modules.bonuses.normalisers import Moments
 from exploration_modules.bonuses.state import Fixed, Stateful
@@ -83,10 +84,11 @@ class Network(_Tensors):
                 weight, bias = layers.pop(0)
                 weight = weight.to(memory_format=torch.channels_last)  # twice as fast on a CPU
                 picture = functional.conv2d(picture, weight, bias, stride).relu_()
-            x = torch.cat([picture.flatten(1), x[:, pixels:]], dim=1)
+            # In memory's order: a gradient in another layout makes ReLU's backward pass crawl.
+            x = torch.cat([picture.permute(0, 2, 3, 1).flatten(1), x[:, pixels:]], dim=1)
         for layer in layers[:-1]:
-            x = functional.linear(x, *layer).relu_()
-        return functional.linear(x, *layers[-1])
+            x = dense(x, *layer).relu_()
+        return dense(x, *layers[-1])
 
     def predict(self, *inputs: Tensor) -> Tensor:
         """Return the outputs without gradients, in pieces that bound the memory used."""
