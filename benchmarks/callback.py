@@ -3,8 +3,8 @@
 python -m benchmarks.callback
 
 The algorithms take turns, one iteration each, so that a change in the machine's load falls on all
-alike. Episodes have a fixed length, so that what is learned cannot change the cost. Whole iterations
-vary by more than a cheap bonus costs, so the time spent paying it is given as well.
+alike. Episodes have a fixed length, so that what is learned cannot change the cost. Whole
+iterations vary by more than a cheap bonus costs, so the time spent paying it is given as well.
 """
 
 import logging

@@ -14,7 +14,7 @@ methods:
   count: {bonus: count, <<: *grid}
   simhash: {bonus: simhash, <<: *grid}
   pseudo-count: {bonus: pseudo-count, <<: *grid}
-  rnd: {bonus: rnd, scale: [0.1, 1, 10]}
+  rnd: {bonus: rnd, scale: [0.1, 1, 3, 10]}
 search: {objective: area_under_curve}
 confirm: 0
 
