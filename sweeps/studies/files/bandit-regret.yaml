@@ -25,7 +25,7 @@ confirm: 0
 
 x-study:
   shows: "Auer et al. 2002: UCB1-Tuned's regret on seven bandits, and how regret grows"
-  cost: 2.2 core-minutes
+  cost: 3.3 core-minutes
   measures: [regret, regret_growth]
   quick: [steps=2k, seeds=5]
   notes:

@@ -20,7 +20,7 @@ confirm: 0
 
 x-study:
   shows: Three kinds of count by three functions by scale, and RND, on four tasks
-  cost: 5.5 core-minutes
+  cost: 7.7 core-minutes
   measures: [final_return, area_under_curve]
   quick: ["tasks=[SparseMountainCar-v0]", steps=20k, seeds=2]
   notes:

@@ -10,7 +10,7 @@ confirm: 0
 
 x-study:
   shows: BEB and posterior sampling on Chain, by the bonus's scale and the prior's weight
-  cost: 0.2 core-minutes
+  cost: 0.1 core-minutes
   quick: [seeds=5]
   notes:
     - beta=0 is the agent that trusts its posterior mean and does not explore.

@@ -27,7 +27,7 @@ confirm: 0
 
 x-study:
   shows: Counts, RND, ICM, RIDE and NovelD on the hard MiniGrid tasks of RIDE's figure 3
-  cost: not measured
+  cost: 50 core-minutes
   measures: [final_return, area_under_curve]
   quick: ["tasks=[MiniGrid-MultiRoom-N7-S4-v0]", steps=10k, seeds=1]
   notes:

@@ -34,7 +34,7 @@ confirm: 0
 
 x-study:
   shows: RL Zoo's PPO on the small MiniGrid tasks, with its greedy evaluation
-  cost: 1.3 core-minutes
+  cost: 1.4 core-minutes
   measures: [eval_return, final_return]
   quick: [steps=10k, tasks.3.steps=10k, seeds=2, evaluate.episodes=10]
   differences:

@@ -23,7 +23,7 @@ confirm: 0
 
 x-study:
   shows: Returns over 5,000 steps of Sarsa, its successor-representation bonus, MBIE-EB and R-max
-  cost: 0.5 core-minutes
+  cost: 0.3 core-minutes
   quick: [seeds=10]
   notes:
     - The controls are sarsa-sr with a bonus of 1e-6 and of 0. On SixArms any positive bonus breaks

@@ -14,7 +14,7 @@ confirm: {seeds: 10}
 
 x-study:
   shows: "Tang et al. 2017: SimHash against no bonus on sparse MountainCar and swing-up"
-  cost: 1.4 core-minutes
+  cost: 1.8 core-minutes
   measures: [final_return, first_reward_step]
   quick: [tasks.0.steps=30k, tasks.1.steps=30k, seeds=1, confirm=3]
   notes:

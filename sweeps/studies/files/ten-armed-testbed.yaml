@@ -14,7 +14,7 @@ confirm: 0
 
 x-study:
   shows: "Sutton and Barto: UCB against epsilon-greedy, and the parameter study"
-  cost: 0.3 core-minutes
+  cost: 0.2 core-minutes
   measures: [reward_per_step, last_reward_per_step]
   quick: [seeds=2, agent.copies=10, steps=10k]
   notes:
