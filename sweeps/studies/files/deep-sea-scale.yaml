@@ -10,7 +10,7 @@ confirm: 0
 
 x-study:
   shows: "Schäfer et al. 2022: how PPO with a count bonus depends on its scale, on DeepSea 10"
-  cost: not measured
+  cost: 2.1 core-minutes
   measures: [area_under_curve, final_return]
   quick: [steps=20k, seeds=1]
   differences:

@@ -38,7 +38,7 @@ resources: {pack: 2100}  # a pack costs the same at any size, so each task shoul
 
 x-study:
   shows: "bsuite's DeepSea protocol: the largest size that each count bonus solves, by its scale"
-  cost: not measured
+  cost: 16 core-minutes
   measures: [largest_size_solved, bsuite_score]
   quick: ["tasks=[{id: DeepSea-v0, kwargs: {size: 10}, steps: 20k}]", seeds=2]
   notes:

@@ -23,7 +23,7 @@ confirm: 0
 
 x-study:
   shows: Which bonuses a source of pure noise distracts, on sparse MountainCar
-  cost: not measured
+  cost: 1.6 core-minutes
   measures: [coverage, first_reward_step, final_return]
   quick: [steps=10k, seeds=2]
   notes:
