@@ -48,7 +48,7 @@ def main() -> None:
     start_quiet_ray(log_to_driver=False)
     rows = [search(repeat, prune) for repeat in repeats for prune in (False, True)]
     table = pd.DataFrame(rows).pivot(index="repeat", columns="search")
-    table["share of steps"] = table["steps", "pruned"] / table["steps", "full"]
+    table["share of steps", ""] = table["steps", "pruned"] / table["steps", "full"]
     print(table.drop(columns="steps", level=0).to_string(float_format="{:.3f}".format))
 
 
