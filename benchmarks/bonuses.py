@@ -85,7 +85,7 @@ def share_of_a_run() -> None:
     print("\nTime added to a run of the fast PPO, 8 seeds (median and quartiles over rollouts)\n")
     print(f"| task | us a step without | {' | '.join(names[1:])} |\n{'|---' * (len(names) + 1)}|")
     pack_class = import_object(settings_class("ppo").pack)
-    for task_id, rollouts in ("SparseMountainCar-v0", 60), ("MiniGrid-KeyCorridorS3R3-v0", 8):
+    for task_id, rollouts in ("SparseMountainCar-v0", 60), ("MiniGrid-KeyCorridorS3R3-v0", 30):
         spec = TaskSpec(id=task_id)
         task, packs = describe(spec), []
         agent = task.agent_defaults.get("ppo", {})
