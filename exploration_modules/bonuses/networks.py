@@ -20,6 +20,7 @@ from exploration_modules.bonuses.dense import dense
 from exploration_modules.bonuses.encoders import Features
 from exploration_modules.bonuses.normalisers import Moments
 from exploration_modules.bonuses.state import Fixed, Stateful
+from exploration_modules.cudnn import exact_cudnn
 from exploration_modules.spaces import Flattener, leaf_spaces
 
 _CONVOLUTIONS = ((32, 8, 4), (64, 4, 2), (64, 3, 1))  # channels, kernel, stride (Mnih et al. 2015)
@@ -93,7 +94,7 @@ class Network(_Tensors):
     def predict(self, *inputs: Tensor) -> Tensor:
         """Return the outputs without gradients, in pieces that bound the memory used."""
         piece = 128 if self._photo else 2048
-        with torch.no_grad():
+        with exact_cudnn(), torch.no_grad():
             if len(inputs[0]) <= piece:
                 return self(*inputs)
             return torch.cat(
@@ -122,10 +123,10 @@ class Trainer(_Tensors):
         count = len(data[0])
         order = np.concatenate([rng.permutation(count) for _ in range(math.ceil(self._epochs))])
         chosen = torch.from_numpy(order[: math.ceil(self._epochs * count)]).to(data[0].device)
-        for rows in chosen.tensor_split(math.ceil(len(chosen) / min(self._minibatch, count))):
-            with torch.enable_grad():
+        with exact_cudnn(), torch.enable_grad():
+            for rows in chosen.tensor_split(math.ceil(len(chosen) / min(self._minibatch, count))):
                 value = loss(*(tensor.index_select(0, rows) for tensor in data))
-            self._step(torch.autograd.grad(value, self._weights))
+                self._step(torch.autograd.grad(value, self._weights))
 
     def _step(self, gradients: Sequence[Tensor]) -> None:
         # torch.optim.Adam itself would import torch's compiler, which takes a second or more.

@@ -8,6 +8,7 @@ from numba import float32, int64, types
 from torch.nn import functional
 from torch.optim.adam import adam
 
+from exploration_modules.cudnn import exact_cudnn
 from exploration_modules.rllib.ppo import kernels, objective
 from exploration_modules.rllib.ppo.architecture import CONV, DENSE, HEAD, Architecture, Layer
 from exploration_modules.rllib.ppo.networks import Networks, Update
@@ -109,7 +110,7 @@ class TorchNetworks(Networks):
         for run in runs:
             for start in range(0, rows.shape[1], _PREDICT_ROWS):
                 part = slice(start, start + _PREDICT_ROWS)
-                with _exact_cudnn():
+                with exact_cudnn():
                     heads = self._forward(
                         self._on_device[run], self._tensor(inputs[rows[run, part]]), layers
                     )
@@ -124,7 +125,7 @@ class TorchNetworks(Networks):
         norms = []
         for start, stop in zip(update.bounds[:-1], update.bounds[1:], strict=True):
             fields = np.ascontiguousarray(update.samples[update.order[start:stop]].T)
-            with _exact_cudnn(), torch.enable_grad():
+            with exact_cudnn(), torch.enable_grad():
                 outputs = self._forward(weights, inputs[rows[start:stop]], slice(None))
                 self._backward(weights, outputs, fields, update.coefficients)
             for gradient in weights.grad.tensor_split(self.architecture.edges[1:-1]):
@@ -160,8 +161,3 @@ class TorchNetworks(Networks):
         by_log_stds = _batch_gradient(errors, fields, actions.choices, log_stds, coefficients)
         outputs.backward(self._tensor(errors))
         weights.grad[: actions.size] = self._tensor(by_log_stds)
-
-
-def _exact_cudnn() -> Any:
-    """cuDNN would otherwise choose algorithms that are not repeatable, or not float32."""
-    return torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False)

@@ -16,6 +16,7 @@ from ray.rllib.utils.spaces.space_utils import unsquash_action
 
 from exploration_modules.agents import settings_class
 from exploration_modules.bonuses import Transitions
+from exploration_modules.cudnn import exact_cudnn
 from exploration_modules.recorder import Recorder
 from exploration_modules.rllib.callback import ExplorationCallback, with_bonus
 from exploration_modules.rllib.quiet import start_quiet_ray
@@ -133,7 +134,9 @@ class StockPack(Pack):
         if not member.training:
             return
         started = time.perf_counter()
-        with self._randomness.in_use():
+        if self._device != "cpu":  # SAC's learner draws from the GPU's own generator
+            torch.cuda.manual_seed(derive_seeds(self._run.seed, f"gpu/{member.recorder.steps}")[0])
+        with self._randomness.in_use(), exact_cudnn():
             self._algorithm.train()
         self._env.record(member.recorder)
         member.recorder.diagnostics = self._bonus.diagnostics()

@@ -4,6 +4,7 @@ import pickle
 from dataclasses import replace
 
 import pytest
+import torch
 from ray.tune.trainable import trainable
 
 from exploration_modules.agents import settings_class
@@ -21,6 +22,7 @@ RUNS = {
         ("rllib-sac", {"id": "MountainCarContinuous-v0"}, REPLAY),
     ]
 }
+needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
 
 
 def finish(pack, between=lambda: None):
@@ -35,14 +37,15 @@ def finish(pack, between=lambda: None):
     return outcome, weights
 
 
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_gpu)])
 @pytest.mark.parametrize("name", RUNS)
-def test_a_resumed_run_ends_as_an_uninterrupted_one_despite_evaluations(name):
-    straight = finish(StockPack([RUNS[name]], [None], "cpu"))
-    interrupted = StockPack([RUNS[name]], [None], "cpu")
+def test_a_resumed_run_ends_as_an_uninterrupted_one_despite_evaluations(name, device):
+    straight = finish(StockPack([RUNS[name]], [None], device))
+    interrupted = StockPack([RUNS[name]], [None], device)
     interrupted.step()
     state = pickle.loads(pickle.dumps(interrupted.get_state(0)))
     interrupted.close()
-    resumed = StockPack([RUNS[name]], [state], "cpu")
+    resumed = StockPack([RUNS[name]], [state], device)
     assert resumed.engine()["streams"] == "summed"
 
     assert finish(resumed, lambda: resumed.evaluate(0, 2, greedy=False)) == straight
@@ -97,6 +100,12 @@ def test_pictures_go_through_convolutions(name):
 
     assert outcome.steps == 100
     assert len(weights) > 70_000  # the three convolutions alone
+
+
+@needs_gpu
+def test_convolutions_on_a_gpu_learn_the_same_every_time():
+    run = replace(RUNS["rllib-ppo"], task=TaskSpec(id="Freeway-v5"), steps=200, bonus="simhash")
+    assert finish(StockPack([run], [None], "cuda")) == finish(StockPack([run], [None], "cuda"))
 
 
 @pytest.mark.parametrize(
