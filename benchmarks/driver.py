@@ -10,6 +10,7 @@ import asyncio
 import os
 import tempfile
 import time
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import count
@@ -87,7 +88,8 @@ class Crowd:
     """Answers for every worker."""
 
     def __init__(self) -> None:
-        self._orders: dict[int, Orders] = {}
+        # Queues, since an async actor, unlike a real worker, may take calls out of order.
+        self._orders: dict[int, asyncio.Queue[Orders]] = defaultdict(asyncio.Queue)
         self._held: dict[int, tuple[Orders, float]] = {}
         self._worker: Worker
 
@@ -96,9 +98,9 @@ class Crowd:
             briefing: Briefing = arguments[0]
             self._worker = Worker(briefing)
         elif method == "receive":
-            self._orders[seat] = arguments[0]
+            self._orders[seat].put_nowait(arguments[0])
         elif method == "train":
-            orders = self._orders.pop(seat, Orders())
+            orders = await self._orders[seat].get()
             times = {"training_iteration": 1, "time_this_iter_s": 1.0, "time_total_s": 1.0}
             report = await self._work(seat, orders)
             return {"report": report, "done": orders.leave, "node": "crowd", **times}
