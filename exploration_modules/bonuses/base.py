@@ -1,5 +1,6 @@
 """The base of every bonus, ours and the user's."""
 
+import re
 from collections.abc import Hashable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, ClassVar
@@ -14,6 +15,9 @@ from exploration_modules.bonuses.steps import Steps
 from exploration_modules.bonuses.transitions import Transitions
 from exploration_modules.seeding import derive_seeds
 from exploration_modules.spaces import leaf_spaces
+
+_PRICING = re.compile(r"(first_|second_)*(scale|function|schedule|schedule_end|schedule_steps)")
+"""Settings that say what novelty pays. Saved state means the same whatever they are."""
 
 
 class Bonus(Stateful):
@@ -107,12 +111,24 @@ class Bonus(Stateful):
 
     def state_dict(self) -> dict[str, Any]:
         """Return a snapshot of everything learned and drawn, which shares nothing with us."""
-        return {"format": 1, "kind": self._kind(), "state": super().state_dict()}
+        return {
+            "format": 1,
+            "kind": self._kind(),
+            "settings": self.settings.model_dump(),
+            "state": super().state_dict(),
+        }
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        """Go on from a snapshot of a bonus with the same settings, whatever its seed."""
+        """Go on from a snapshot of a bonus like this one, whatever its seed and its pricing."""
         if state.get("format") != 1 or state.get("kind") != self._kind():
             raise ValueError(f"cannot load the state of {state.get('kind')} into {self._kind()}")
+        ours = self.settings.model_dump()
+        for name, saved in state.get("settings", {}).items():
+            if ours.get(name, saved) != saved and not _PRICING.fullmatch(name):
+                raise ValueError(
+                    f"cannot load a state saved with {name}={saved!r} "
+                    f"into a bonus with {name}={ours[name]!r}"
+                )
         super().load_state_dict(state["state"])
 
     def _kind(self) -> str:

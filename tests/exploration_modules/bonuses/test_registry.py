@@ -102,6 +102,37 @@ def test_another_bonuss_state_is_refused():
         unscaled("simhash").load_state_dict(unscaled("count").state_dict())
 
 
+@pytest.mark.parametrize(
+    ("name", "setting", "value"),
+    [
+        ("count", "bins", 5),
+        ("simhash", "bits", 8),
+        ("rnd", "lr", 0.5),
+        ("count+rnd", "first_bins", 5),
+    ],
+)
+def test_a_state_saved_with_other_settings_is_refused_and_changes_nothing(name, setting, value):
+    saved, bonus = (make_bonus(name, STATES, ACTIONS, **own) for own in ({setting: value}, {}))
+    batch = arriving(column([1, 2, 1]))
+    saved.observe(batch)
+    before = bonus.score(batch)
+
+    with pytest.raises(ValueError, match=f"saved with {setting}={value} into a bonus with"):
+        bonus.load_state_dict(saved.state_dict())
+
+    assert np.array_equal(bonus.score(batch), before)
+
+
+def test_counts_carry_over_to_another_scale_and_function():
+    saved = unscaled("count")
+    saved.observe(arriving(column([1, 1, 1])))
+    bonus = make_bonus("count", STATES, ACTIONS, scale=2, function="beb")
+
+    bonus.load_state_dict(saved.state_dict())
+
+    assert bonus.score(arriving(column([1]))).item() == 2 / 4
+
+
 @pytest.mark.parametrize("name", [*BONUSES, "count+rnd"])
 def test_saved_state_is_plain_data_and_scoring_leaves_it_alone(name):
     bonus = make_bonus(name, STATES, ACTIONS)
