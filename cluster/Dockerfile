@@ -1,11 +1,11 @@
 # One image for Ray's head and its workers. From the repository's root:
 #   docker build --file cluster/Dockerfile --tag exploration-sweeps:0.1.0 .
-FROM python:3.11-slim-bookworm
+FROM python:3.14-slim-bookworm
 
-# torch.compile needs g++, KubeRay's health probes wget, and `ray up` rsync and ssh.
+# KubeRay's health probes need wget, and `ray up` rsync and ssh.
 # hadolint ignore=DL3008
 RUN apt-get update \
-    && apt-get install --yes --no-install-recommends g++ openssh-client rsync wget \
+    && apt-get install --yes --no-install-recommends openssh-client rsync wget \
     && rm -rf /var/lib/apt/lists/*
 
 COPY pyproject.toml constraints.txt README.md /source/

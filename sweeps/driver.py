@@ -115,7 +115,7 @@ def _run_in(folder: Folder, sweep: Sweep, options: Options, ray: _Ray) -> SweepR
         try:
             with ray:
                 _train(campaign, sweep, folder, options, ray)
-        except (SweepStopped, KeyboardInterrupt):
+        except SweepStopped, KeyboardInterrupt:
             with suppress(OSError):  # a full disk may be why we stop
                 SweepResult(folder).write_tables()
                 write_studies(folder, campaign.searches, sweep.search.objective)

@@ -1,6 +1,7 @@
 """Functions of a count. Each takes N, a state's visits with this one, and n, all visits so far."""
 
 import inspect
+from annotationlib import Format
 from collections.abc import Callable
 from typing import Any
 
@@ -53,7 +54,7 @@ def count_function(name: str) -> CountFunction:
     function = import_object(name)
     if not callable(function):
         raise ValueError(f"{name} is not a function")
-    parameters = inspect.signature(function).parameters.values()
+    parameters = inspect.signature(function, annotation_format=Format.STRING).parameters.values()
     needed = [p for p in parameters if p.default is p.empty and p.kind <= p.POSITIONAL_OR_KEYWORD]
     if len(needed) > 1:
         return lambda visits, total: function(visits, total)

@@ -114,7 +114,7 @@ class Trainer(_Tensors):
         self.tensors = [*self._first, *self._second, *self._steps]
 
     @classmethod
-    def of(cls, networks: Sequence[Network], settings: Any) -> "Trainer":
+    def of(cls, networks: Sequence[Network], settings: Any) -> Trainer:
         """Return the trainer that a neural bonus's settings describe."""
         return cls(networks, settings.lr, settings.minibatch, settings.epochs)
 

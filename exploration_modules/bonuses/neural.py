@@ -46,7 +46,7 @@ class DynamicsBonus(NeuralBonus):
         self._inputs = Inputs(self.observation_space, self.device)
         self._actions = Actions(self.action_space, self.device)
 
-    def rows(self, steps: Steps, learn: bool) -> tuple["Tensor", "Tensor", "Tensor"]:
+    def rows(self, steps: Steps, learn: bool) -> tuple[Tensor, Tensor, Tensor]:
         """Return states, actions and next states, ready for a network."""
         before, after = self._inputs(steps.observations, steps.next_observations, learn=learn)
         return before, self._actions(steps.actions), after

@@ -19,7 +19,7 @@ class Moments(Stateful):
         self.mean: Any = 0.0
         self.variance: Any = 0.0
 
-    def update(self, values: NDArray[Any]) -> "Moments":
+    def update(self, values: NDArray[Any]) -> Moments:
         """Merge a batch in (Chan et al.'s pairwise update), and return self."""
         mean = values.mean(axis=0, dtype=np.float64)
         centred = values - mean.astype(values.dtype)
@@ -30,7 +30,7 @@ class Moments(Stateful):
         self.variance = (1 - share) * (self.variance + share * shift**2) + share * variance
         return self
 
-    def including(self, values: NDArray[Any], keep: bool) -> "Moments":
+    def including(self, values: NDArray[Any], keep: bool) -> Moments:
         """Return the moments with a batch merged in; only with `keep` do they stay so."""
         return (self if keep else copy.copy(self)).update(values)
 

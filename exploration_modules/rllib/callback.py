@@ -43,7 +43,7 @@ class ExplorationCallback(RLlibCallback):
         self._pays: list[bool] = []
 
     @classmethod
-    def of(cls, algorithm: Algorithm) -> "ExplorationCallback":
+    def of(cls, algorithm: Algorithm) -> ExplorationCallback:
         """Return the callback that holds the algorithm's bonus."""
         for callback in force_list(algorithm.callbacks):
             if isinstance(callback, cls):

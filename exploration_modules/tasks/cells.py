@@ -151,7 +151,7 @@ def space_cells(space: Space[Any]) -> Cells:
         return np.concatenate([code(as_rows(leaf, rows)) for code, leaf, rows in parts], axis=-1)
 
     if np.log2(sizes).sum() > _HASH_BITS:
-        weights = np.random.RandomState(0).randint(0, 2**64, len(sizes), np.uint64) | np.uint64(1)
+        weights = np.random.RandomState(0).randint(0, 2**64, len(sizes), dtype=np.uint64) | 1
 
         def hashed(observations: Any, infos: Mapping[str, NDArray[Any]]) -> NDArray[np.int64]:
             total = codes(observations, infos).astype(np.uint64) @ weights

@@ -85,7 +85,7 @@ def _check_observation(space: Space[Any], value: Any, name: str) -> None:
 def _as_numbers(value: Any) -> Any:
     try:
         array = np.asarray(value)
-    except (ValueError, TypeError, RuntimeError):
+    except ValueError, TypeError, RuntimeError:
         return None
     return array if array.dtype.kind in "biuf" else None
 

@@ -41,7 +41,7 @@ class FiniteMDP:
         starts: Sequence[int],
         terminal: Sequence[int] = (),
         map_shape: tuple[int, int] | None = None,
-    ) -> "FiniteMDP":
+    ) -> FiniteMDP:
         """Tabulate `rule(state, action)`, which lists the outcomes."""
         rows = [
             [(1.0, state, 0.0)] if state in terminal else list(rule(state, action))

@@ -1,6 +1,6 @@
 """MiniGrid's MultiRoom as compiled array code.
 
-envpool 1.2.5 has the task, but lets doors open into walls: 95% of its N7-S4 layouts have no path
+envpool 1.4.0 has the task, but lets doors open into walls: 95% of its N7-S4 layouts have no path
 to the goal.
 """
 

@@ -4,6 +4,7 @@ import importlib
 import inspect
 import sys
 import warnings
+from annotationlib import Format
 from collections.abc import Callable, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import replace
@@ -166,7 +167,7 @@ def _make_car(name: str, kwargs: Mapping[str, Any], render: bool) -> Env[Any, An
 
 
 def _make_directly(factory: Any, kwargs: Mapping[str, Any], render: bool) -> Env[Any, Any]:
-    parameters = inspect.signature(factory).parameters
+    parameters = inspect.signature(factory, annotation_format=Format.STRING).parameters
     kwargs = deepcopy(dict(kwargs))  # environments must not share a list that they change
     limit = None if "max_episode_steps" in parameters else kwargs.pop("max_episode_steps", None)
     takes_any = any(part.kind is part.VAR_KEYWORD for part in parameters.values())

@@ -165,5 +165,5 @@ def performance_profile(
 
 def normalise(scores: ArrayLike, among: ArrayLike) -> Floats:
     """Map the lowest of `among` to 0 and the highest to 1; everything to 0 if those are equal."""
-    low, high = np.min(among), np.max(among)
-    return (np.asarray(scores, float) - low) / ((high - low) or np.inf)
+    among = np.asarray(among, float)
+    return (np.asarray(scores, float) - among.min()) / (np.ptp(among) or np.inf)

@@ -13,4 +13,4 @@ def columns(rows: Sequence[Sequence[Any]]) -> list[str]:
     """Return a line for each row, with a dash for None."""
     cells = [["-" if cell is None else printable(str(cell)) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
+    return ["  ".join(map(str.ljust, row, widths, strict=True)).rstrip() for row in cells]

@@ -46,7 +46,7 @@ def probe(
         print(spec.id, *_report(describe(spec), result), sep="\n")
 
 
-def _read_task(text: str) -> "TaskSpec":
+def _read_task(text: str) -> TaskSpec:
     from pydantic import ValidationError
     from ruamel.yaml import YAML, YAMLError
 
@@ -72,7 +72,7 @@ def _read_task(text: str) -> "TaskSpec":
     return spec
 
 
-def _report(task: "TaskInfo", result: "Probe") -> Iterator[str]:
+def _report(task: TaskInfo, result: Probe) -> Iterator[str]:
     for label, space in ("observations", task.observation_space), ("actions", task.action_space):
         text = " ".join(str(space).split())
         brief = f"{type(space).__name__} of shape {space.shape}, {space.dtype}"
@@ -105,7 +105,7 @@ def _report(task: "TaskInfo", result: "Probe") -> Iterator[str]:
     )
 
 
-def _bonus_line(fit: "BonusFit") -> str:
+def _bonus_line(fit: BonusFit) -> str:
     if fit.refusal:
         return f"  {fit.name:<14}does not fit: {fit.refusal}"
     scales = "{{log: [{:g}, {:g}]}}".format(*fit.scales) if fit.scales else "none: it pays nothing"

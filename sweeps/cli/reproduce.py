@@ -70,7 +70,7 @@ def reproduce(
     raise typer.Exit(int(any(part.result.has_failures for part in parts)))
 
 
-def _describe(part: "Part") -> Iterator[str]:
+def _describe(part: Part) -> Iterator[str]:
     from sweeps.studies.table import side_by_side
 
     study, table = part.study, part.table

@@ -61,7 +61,11 @@ class Comparison:
         def has_score(entry: Entry, task: Task) -> bool:
             return known(self.objective.values(entry.runs, task)).size > 0
 
-        return [n for n, each in self.methods.items() if all(map(has_score, each, self.tasks))]
+        return [
+            name
+            for name, entries in self.methods.items()
+            if all(map(has_score, entries, self.tasks, strict=True))
+        ]
 
     @property
     def provisional(self) -> bool:

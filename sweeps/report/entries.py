@@ -25,7 +25,7 @@ class Measure:
         """1 if more is better, else -1."""
         return -1 if self.is_time or self.key == "regret" else 1
 
-    def values(self, runs: Sequence[RunRecord], task: "Task") -> Floats:
+    def values(self, runs: Sequence[RunRecord], task: Task) -> Floats:
         """Return a value per run: NaN unless it finished, and infinity for a time never reached."""
         values = np.full(len(runs), np.nan)
         for index, run in enumerate(runs):
@@ -37,12 +37,12 @@ class Measure:
                 values[index] = np.inf if value is None else value
         return values
 
-    def capped(self, runs: Sequence[RunRecord], task: "Task") -> Floats:
+    def capped(self, runs: Sequence[RunRecord], task: Task) -> Floats:
         """Return `values`, with a time never reached put just past the budget."""
         values = self.values(runs, task)
         return np.minimum(values, task.steps + 1) if self.is_time else values
 
-    def scores(self, runs: Sequence[RunRecord], task: "Task") -> Floats:
+    def scores(self, runs: Sequence[RunRecord], task: Task) -> Floats:
         """Return `capped`, signed so that higher is better."""
         return self.capped(runs, task) * self.sign
 

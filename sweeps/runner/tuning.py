@@ -76,7 +76,7 @@ class PackTrainer(tune.Trainable):
 class _Hiring(tune.search.Searcher):
     """Asks Tune for another trial whenever there is work for another worker."""
 
-    def __init__(self, relay: "_Relay") -> None:
+    def __init__(self, relay: _Relay) -> None:
         super().__init__()
         self._relay = relay
 
@@ -93,7 +93,7 @@ class _Hiring(tune.search.Searcher):
 
 
 class _Finish(tune.Stopper):
-    def __init__(self, relay: "_Relay") -> None:
+    def __init__(self, relay: _Relay) -> None:
         self._relay = relay
 
     def __call__(self, trial_id: str, result: dict[str, Any]) -> bool:

@@ -4,16 +4,14 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from decimal import Decimal
 from functools import lru_cache
-from types import NoneType, UnionType
-from typing import Annotated, Any, Literal, NamedTuple, TypeVar, Union, get_args, get_origin
+from types import NoneType
+from typing import Annotated, Any, Literal, NamedTuple, Union, get_args, get_origin
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import PydanticSerializationError, to_jsonable_python
 
 from exploration_modules.settings import match_name, suggestion
 from sweeps.spec.document import Key, Mistake, blame
-
-Model = TypeVar("Model", bound=BaseModel)
 
 COUNT = r"(\d[\d_]{0,24}(?:\.\d{1,24})?(?:[eE]\+?\d{1,2})?) ?([kKMBG]?)"
 _FACTORS = {"": 1, "k": 10**3, "K": 10**3, "M": 10**6, "B": 10**9, "G": 10**9}
@@ -38,7 +36,7 @@ def _kind(annotation: Any) -> Kind:
     origin, arguments = get_origin(annotation) or annotation, get_args(annotation)
     if origin is Annotated:
         return _kind(arguments[0])
-    if origin in (Union, UnionType):
+    if origin is Union:
         parts = [_kind(argument) for argument in arguments if argument is not NoneType]
         return Kind(
             frozenset().union(*(part.types for part in parts)),
@@ -102,7 +100,7 @@ def as_mapping(value: Any, key: Key) -> dict[str, Any]:
     return value
 
 
-def read_model(model: type[Model], value: Any, key: Key) -> Model:
+def read_model[Model: BaseModel](model: type[Model], value: Any, key: Key) -> Model:
     """Return the model that a mapping in the sweep describes."""
     given = as_mapping(value, key)
     refuse_unknown(given, model.model_fields, key, "unknown key")

@@ -8,14 +8,14 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from pydantic import Field
+from pydantic import BaseModel, Field
 
 from exploration_modules.settings import Settings, match_name
 from exploration_modules.tasks import WRAPPERS, TaskSpec, WrapperSpec
 from sweeps.errors import InputError
 from sweeps.spec.components import Components
 from sweeps.spec.document import Document, Key, Mistake, blame
-from sweeps.spec.fields import Model, as_mapping, field_defaults, read_model, refuse_unknown
+from sweeps.spec.fields import as_mapping, field_defaults, read_model, refuse_unknown
 from sweeps.spec.methods import Draft, agent_settings, check_method, count_probes, read_method
 from sweeps.spec.resolved import Sweep, Task
 from sweeps.spec.sections import (
@@ -122,7 +122,7 @@ def _read_sweep(data: dict[str, Any], name: str, components: Components) -> Swee
     head = read_model(_Head, {"name": data.get("name") or name, "steps": data.get("steps")}, ())
     seeds = _read_seeds(data.get("seeds", components.keep("seeds", 5)))
 
-    def section(model: type[Model], key: str, given: Mapping[str, Any]) -> Model:
+    def section[Model: BaseModel](model: type[Model], key: str, given: Mapping[str, Any]) -> Model:
         kept = components.keep(key, field_defaults(model))
         known = {name: value for name, value in kept.items() if name in model.model_fields}
         return read_model(model, known | dict(given), (key,))

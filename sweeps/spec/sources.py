@@ -182,7 +182,7 @@ def _imports(content: bytes, module: str, path: Path) -> Iterator[str]:
     """Yield the modules that a file may import, `module:Name` entry points included."""
     try:
         tree = ast.parse(content)
-    except (SyntaxError, ValueError):
+    except SyntaxError, ValueError:
         return  # importing the file gives the user the cause
     package = module.split(".") if path.stem == "__init__" else module.split(".")[:-1]
     for node in ast.walk(tree):

@@ -49,7 +49,7 @@ class Files:
         try:
             with self.filesystem.open_input_file(f"{self.root}/{name}") as file:
                 return file.read() or None
-        except (FileNotFoundError, NotADirectoryError):
+        except FileNotFoundError, NotADirectoryError:
             return None
 
     def write(self, name: str, data: bytes, *, durable: bool = False) -> None:

@@ -5,7 +5,7 @@ import json
 import pickle
 import re
 from collections.abc import Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,8 +14,6 @@ from pydantic import BaseModel, ValidationError
 from sweeps.errors import InputError
 from sweeps.records import FORMAT_VERSION, Manifest, RunRecord, TrialRecord
 from sweeps.store.files import PARTIAL, Files
-
-Record = TypeVar("Record", bound=BaseModel)
 
 MANIFEST = "sweep.json"
 _OUR_NAMES = frozenset(
@@ -129,11 +127,11 @@ class Folder(Files):
                 if re.fullmatch(r"\.[0-9a-f]{32}", name):  # any other is the user's
                     self.delete(f"{directory}/{name}{PARTIAL}")
 
-    def _read_record(self, kind: type[Record], name: str) -> Record | None:
+    def _read_record[Record: BaseModel](self, kind: type[Record], name: str) -> Record | None:
         data = self.read(name)
         return None if data is None else self._parse(kind, name, data)
 
-    def _parse(self, kind: type[Record], name: str, data: bytes) -> Record:
+    def _parse[Record: BaseModel](self, kind: type[Record], name: str, data: bytes) -> Record:
         try:
             return kind.model_validate_json(data)
         except ValidationError as error:

@@ -47,7 +47,7 @@ class Entry:
         """A hash of everything but the status and the parent."""
         return digest(self.data, self.name, self.tags)
 
-    def stopped(self) -> "Entry":
+    def stopped(self) -> Entry:
         """Return the entry as it stands once its sweep is no longer running."""
         if self.status != "RUNNING":
             return self

@@ -95,6 +95,17 @@ def test_own_code_is_found_beside_the_sweep(project):
     assert set(sweep.sources) == set(FILES) - {"sweep.yaml", "unused.py"}
 
 
+def test_own_code_may_annotate_with_names_imported_only_for_type_checkers(project):
+    path = project()
+    edit(path.with_name("own_task.py"), "length=3", "length: Length = 3")
+    edit(path.with_name("own_functions.py"), "(visits)", "(visits: NDArray) -> NDArray")
+
+    sweep = load_sweep(path)
+
+    assert make_env(sweep.tasks[0].spec).observation_space.n == 7
+    assert "own_functions:steep" in sweep.methods[3].space["function"].values
+
+
 def test_a_sweep_without_own_code_lets_no_file_beside_it_be_imported(write):
     path = write("{tasks: CartPole-v1, steps: 9, methods: {plain: none}}")
 
