@@ -4,7 +4,9 @@ import random
 import socket
 import threading
 import uuid
+from collections import defaultdict
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from itertools import chain
 from pathlib import Path
 
 import pytest
@@ -54,10 +56,12 @@ def test_a_server_shows_what_the_database_does(folder, server):
 
 
 def test_lost_requests_and_answers_duplicate_nothing(folder, server, monkeypatch):
-    request, chance, losses = Server.request, random.Random(0), []
+    request, losses = Server.request, []
+    # Threads call in any order, so each endpoint has its own luck, and starts with both losses.
+    draws = defaultdict(lambda: chain([0.15, 0.05], iter(random.Random(0).random, None)))
 
     def unreliable(self, endpoint, *args, **body):
-        luck = chance.random() if endpoint.startswith("runs/") else 1
+        luck = next(draws[endpoint]) if endpoint.startswith("runs/") else 1
         answer = None if luck < 0.1 else request(self, endpoint, *args, **body)
         if luck < 0.2:
             losses.append(endpoint)
