@@ -158,26 +158,40 @@ class FastPPO(Algorithm):
                 infos=rollout.infos,
             )
         paid = self._exploration.on_rollout(batches) if self._exploration else [None] * len(batches)
-        for index, rollout in rollouts.items():
-            bonuses = paid[index]
-            if isinstance(bonuses, Exception):
-                self.members[index].error = _describe_error(bonuses)
-                continue
-            try:
-                self._learn(index, rollout, valid[index], bonuses)
-            except FloatingPointError as error:
-                self.members[index].error = _describe_error(error)
+        self._learn(rollouts, valid, paid)
         share = (time.perf_counter() - started) / len(active)
         for index in active:
             self.members[index].recorder.train_seconds += share
         return rollouts
 
     def _learn(
+        self, rollouts: dict[int, Rollout], valid: dict[int, NDArray[np.bool_]], paid: Sequence[Any]
+    ) -> None:
+        # Stage by stage, not run by run: training drives numpy's code out of the core's caches.
+        updates = {}
+        for index, rollout in rollouts.items():
+            member = self.members[index]
+            if isinstance(paid[index], Exception):
+                member.error = _describe_error(paid[index])
+                continue
+            progress = member.recorder.steps / member.recorder.budget
+            updates[index] = self._learners[index].plan(
+                self.sampler.inputs, rollout, valid[index], paid[index], progress
+            )
+        for index, update in updates.items():
+            try:
+                if update is not None:
+                    self._learners[index].learn(update, rollouts[index], valid[index])
+            except FloatingPointError as error:
+                self.members[index].error = _describe_error(error)
+        for index, rollout in rollouts.items():
+            if not self.members[index].error:
+                self._record(index, rollout, valid[index], paid[index])
+
+    def _record(
         self, index: int, rollout: Rollout, valid: NDArray[np.bool_], bonuses: NDArray[Any] | None
     ) -> None:
         recorder = self.members[index].recorder
-        progress = recorder.steps / recorder.budget
-        self._learners[index].learn(self.sampler.inputs, rollout, valid, bonuses, progress)
         recorder.record(
             rollout.rewards, rollout.dones, valid, rollout.next_observations, rollout.infos, bonuses
         )

@@ -25,6 +25,7 @@ class Learner:
         policies.networks.set_state(index, {"weights": weights})
         self.rng = np.random.default_rng(derive_seeds(seed, "agent", 4))
         self._normalised = policies.scaling.normalised(settings.normalise_observations)
+        self._normalises = bool(self._normalised.any())
         self._inputs = Moments()
         self._returns = Moments()
         self._discounted = np.zeros(settings.num_envs)
@@ -34,25 +35,25 @@ class Learner:
         which = self._normalised & bool(seen.count)
         self._policies.scaling.normalise(self._index, which, seen.mean, seen.variance)
 
-    def learn(
+    def plan(
         self,
         inputs: NDArray[Any],
         rollout: Rollout,
         valid: NDArray[np.bool_],
         bonuses: NDArray[Any] | None,
         progress: float,
-    ) -> None:
-        """Train on the valid steps. `progress` is the share of the run's budget already spent."""
+    ) -> Update | None:
+        """Return the update from the valid steps. `progress` is the share of the budget spent."""
         settings, taken = self._settings, np.flatnonzero(valid)
         if not taken.size:
-            return
+            return None
         samples = self._samples(rollout, valid, bonuses).reshape(valid.size, -1).take(taken, 0)
         if settings.normalise_advantages and taken.size > 1:
             centred = samples[:, ADVANTAGE] - samples[:, ADVANTAGE].mean(dtype=np.float64)
             samples[:, ADVANTAGE] = centred / (np.sqrt(np.square(centred).mean()) + 1e-8)
         parts = -(-taken.size // settings.minibatch)
         lr = settings.lr * (1 - progress) if settings.anneal_lr else settings.lr
-        update = Update(
+        return Update(
             inputs=inputs,
             rows=rollout.rows.take(taken),
             samples=samples,
@@ -63,12 +64,15 @@ class Learner:
             coefficients=(settings.clip, settings.entropy, settings.value_weight),
             rates=(lr, settings.adam_epsilon, settings.max_grad_norm),
         )
+
+    def learn(self, update: Update, rollout: Rollout, valid: NDArray[np.bool_]) -> None:
+        """Take the update's gradient steps, or raise FloatingPointError."""
         if not self._policies.networks.train(self._index, update):
             raise FloatingPointError(_blame(update, rollout))
         # Only now, so that the update saw the inputs that the policy acted on.
-        if self._normalised.any():
+        if self._normalises:
             flat = self._policies.scaling.flatten(rollout.observations)
-            self._inputs.update(np.asfortranarray(flat.take(taken, 0), np.float64))
+            self._inputs.update(np.asfortranarray(flat.compress(valid.ravel(), 0), np.float64))
             self._publish_normaliser()
 
     def _samples(
