@@ -1,6 +1,7 @@
 """Mountain car and cart-pole as array code, with Gymnasium's physics."""
 
 from collections.abc import Sequence
+from functools import cache
 from typing import Any, ClassVar
 
 import numpy as np
@@ -16,7 +17,13 @@ from exploration_modules.tasks.cells import plane_cells
 _CAR_LOW, _CAR_HIGH = (-1.2, -0.07), (0.6, 0.07)
 _POLE_LIMIT = 12 * 2 * np.pi / 360
 _SWINGUP_HIGH = np.array([3.5, 10, 1, 1, 20], np.float32)
-_TICK = 0.02
+
+
+@cache
+def _physics() -> Any:
+    from exploration_modules.tasks import physics  # numba takes 0.3 s to load
+
+    return physics
 
 
 def _force(actions: NDArray[Any]) -> NDArray[np.float64]:
@@ -64,17 +71,7 @@ class SparseMountainCar(ClassicEnv):
         return arrived.astype(np.float32)
 
     def advance(self, actions: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.bool_]]:
-        position, velocity = self.state[0], self.state[1]
-        velocity += self.push(actions) - 0.0025 * np.cos(3.0 * position)
-        np.minimum(np.maximum(velocity, -0.07), 0.07, out=velocity)
-        position += velocity
-        at_wall = (position <= -1.2).nonzero()[0]
-        if at_wall.size:
-            position[at_wall], velocity[at_wall] = -1.2, 0
-        arrived = position >= self.goal
-        if np.count_nonzero(arrived):
-            np.minimum(position, 0.6, out=position)
-            arrived &= velocity >= 0
+        arrived = _physics().drive(self.state, self.push(actions), self.goal)
         return self.pay(actions, arrived), arrived
 
     def render(self) -> NDArray[np.uint8]:
@@ -102,17 +99,6 @@ class ContinuousMountainCar(SparseContinuousMountainCar):
         return (100.0 * arrived - 0.1 * np.square(actions[:, 0])).astype(np.float32)
 
 
-def _accelerations(
-    state: NDArray[np.float64], force: NDArray[np.float64]
-) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """Return the cart's and the pole's: a 1 kg cart, and a 0.1 kg pole of half-length 0.5 m."""
-    cos, sin, spin = np.cos(state[2]), np.sin(state[2]), state[3]
-    free = (force + 0.05 * spin * spin * sin) / 1.1
-    coupling = 0.05 / 1.1 * cos
-    pole = (9.8 * sin - cos * free) / (2 / 3 - coupling * cos)
-    return free - coupling * pole, pole
-
-
 class CartPole(ClassicEnv):
     """State: position, velocity, angle from upright, angular velocity."""
 
@@ -131,8 +117,7 @@ class CartPole(ClassicEnv):
 
     def advance(self, actions: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.bool_]]:
         state = self.state
-        cart, pole = _accelerations(state, self._forces.take(actions))
-        state += _TICK * np.array([state[1], cart, state[3], pole])
+        _physics().push_cart(state, self._forces.take(actions), velocities_first=False)
         fallen = (np.abs(state[0]) > 2.4) | (np.abs(state[2]) > _POLE_LIMIT)
         return np.ones(self.num_envs, np.float32), fallen
 
@@ -159,9 +144,8 @@ class SparseSwingup(ClassicEnv):
 
     def advance(self, actions: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.bool_]]:
         state = self.state
-        # Velocities first: with plain Euler steps a free pole gains energy and rises unaided.
-        state[1::2] += _TICK * np.array(_accelerations(state, 10.0 * _force(actions)))
-        state[::2] += _TICK * state[1::2]
+        # With plain Euler steps a free pole gains energy and rises unaided.
+        _physics().push_cart(state, 10.0 * _force(actions), velocities_first=True)
         return (np.cos(state[2]) > 0.8).astype(np.float32), np.abs(state[0]) > 3.0
 
     def observe(self) -> NDArray[Any]:

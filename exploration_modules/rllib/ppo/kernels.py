@@ -14,6 +14,7 @@ from numba import boolean, float32, from_dtype, int64, types, void
 from exploration_modules.rllib.ppo.architecture import ALIGN, DENSE, HEAD, LOOKUP, Layer
 from exploration_modules.rllib.ppo.objective import SCRATCH_ROWS, loss_gradient
 from exploration_modules.rllib.ppo.simd import (
+    BLOCK,
     NARROW,
     WIDE,
     at_least,
@@ -25,6 +26,7 @@ from exploration_modules.rllib.ppo.simd import (
     routine,
     store,
     total,
+    transpose,
     where_positive,
     zeros,
 )
@@ -216,10 +218,11 @@ def _flip(layers: Any, weights: Any, flipped: Any) -> None:
         if layer.kind == DENSE and layer.source:
             source, target = pointer(weights, layer.weight), pointer(flipped, layer.weight)
             inputs, outputs = layer.inputs, layer.outputs
-            for block in range(0, inputs, 16):
-                for output in range(outputs):
-                    for k in range(16):
-                        target[output * inputs + block + k] = source[(block + k) * outputs + output]
+            for row in range(0, inputs, BLOCK):
+                for column in range(0, outputs, BLOCK):
+                    lines = transpose(source, row * outputs + column, outputs)
+                    for k in range(BLOCK):
+                        store(target, (column + k) * inputs + row, lines[k])
 
 
 @routine
@@ -328,10 +331,10 @@ def train(
         for start in range(bounds[batch], stop, chunk):
             count = min(chunk, stop - start)
             for i in range(count):
-                taken[i] = rows[order[start + i]]
-            for field in range(len(fields)):
-                for i in range(count):
-                    fields[field, i] = samples[order[start + i], field]
+                sample = np.uint64(order[start + i])  # unsigned, to skip the test for wrapping
+                taken[i] = rows[sample]
+                for field in range(len(fields)):
+                    fields[field, i] = samples[sample, field]
             _gather(inputs, taken[:count], work)
             _forward(net, weights, count, work, heads)
             loss_gradient(heads, fields, count, choices, weights, gradient, shared, scratch)

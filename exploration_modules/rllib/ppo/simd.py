@@ -25,6 +25,8 @@ _FEATURES = get_host_cpu_features() if _CHOSEN is None else _CHOSEN
 _AVX512 = "+avx512f" in _FEATURES
 WIDE, NARROW = (64, 32) if _AVX512 else (16, 16)
 """Lanes of a tile's row. Four such rows must fit in the registers, with room to spare."""
+BLOCK = 16 if _AVX512 else 8
+"""Lanes of one register."""
 
 # Only fused multiply-adds are allowed: NaN must survive, as it is how a failed run shows.
 _OPTIONS = {"fastmath": {"contract"}, "error_model": "numpy", "no_cfunc_wrapper": True}
@@ -166,6 +168,27 @@ def store(typing: Any, target: Any, offset: Any, vector: Any) -> Any:
         return context.get_dummy_value()
 
     return types.void(target, types.intp, vector), emit
+
+
+@intrinsic
+def transpose(typing: Any, source: Any, start: Any, step: Any) -> Any:
+    """Return the columns of a square block, whose rows start `step` apart, as `BLOCK` vectors."""
+    line = Vector(BLOCK)
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        place, rows = builder.gep(arguments[0], [arguments[1]]), []
+        for _ in range(BLOCK):
+            rows.append(builder.load(builder.bitcast(place, line.llvm.as_pointer()), align=4))
+            place = builder.gep(place, [arguments[2]])
+        half, mask = BLOCK // 2, ir.VectorType(ir.IntType(32), BLOCK)
+        low = [lane // 2 + lane % 2 * BLOCK for lane in range(BLOCK)]
+        masks = mask(low), mask([lane + half for lane in low])
+        for _ in range(half.bit_length()):  # perfect shuffles, until rows have become columns
+            pairs = zip(rows[:half], rows[half:], strict=True)
+            rows = [builder.shuffle_vector(*pair, each) for pair in pairs for each in masks]
+        return context.make_tuple(builder, signature.return_type, rows)
+
+    return types.UniTuple(line, BLOCK)(source, types.intp, types.intp), emit
 
 
 @intrinsic
