@@ -15,6 +15,7 @@ import sys
 import tempfile
 import venv
 from contextlib import ExitStack
+from operator import truediv
 from pathlib import Path
 from typing import NamedTuple
 
@@ -23,8 +24,8 @@ import psutil
 from benchmarks.peers.contender import REPLY
 
 ROOT = Path(__file__).parent.parent
-REPEATS, SECONDS = 5, 0.8
-STOCK = "stock RLlib"
+REPEATS, SECONDS = 25, 0.25
+STOCK, REJAX = "stock RLlib", "rejax, 8 seeds"
 
 
 class Contender(NamedTuple):
@@ -46,12 +47,12 @@ STOCK_AND_SB3 = [
 TASKS = {
     "MountainCar-v0": [
         ours("8 seeds (first use: compiles)", 8),
+        Contender(REJAX, "rejax_ppo", ("8",), apart=True),
         ours("32 seeds", 32),
         ours("8 seeds, SimHash", 8, "simhash"),
         ours("1 seed", 1),
-        ours("1 seed, compile: false", 1, compile=False),
-        Contender("rejax, 8 seeds", "rejax_ppo", ("8",), apart=True),
         Contender("rejax, 1 seed", "rejax_ppo", ("1",), apart=True),
+        ours("1 seed, compile: false", 1, compile=False),
         *STOCK_AND_SB3,
     ],
     "MiniGrid-DoorKey-8x8-v0": [
@@ -102,12 +103,19 @@ def compare(task: str, contenders: list[Contender], peers: Path, cache: str) -> 
                 print(SECONDS, file=process.stdin, flush=True)
                 rates[name].append(read_reply(process) / 1000)
 
-    print(f"\n| {task} | k steps per CPU s | range | x {STOCK} | cold start, CPU s |")
-    print("|---|--:|--:|--:|--:|")
+    bases = [name for name in (REJAX, STOCK) if name in rates]
+    header = ["k steps per CPU s", "range", *(f"x {name}" for name in bases), "cold start, CPU s"]
+    print(f"\n| {task} | {' | '.join(header)} |\n|---|{'--:|' * len(header)}")
     for name, measured in rates.items():
-        median, spread = statistics.median(measured), f"{min(measured):.1f} to {max(measured):.1f}"
-        ratio = median / statistics.median(rates[STOCK])
-        print(f"| {name} | {median:.1f} | {spread} | {ratio:.1f} | {cold[name]:.1f} |", flush=True)
+        # Turn by turn: the medians of two contenders may come from a fast and a slow spell.
+        ratios = (statistics.median(map(truediv, measured, rates[b], strict=True)) for b in bases)
+        cells = [
+            f"{statistics.median(measured):.1f}",
+            f"{min(measured):.1f} to {max(measured):.1f}",
+            *(f"{ratio:.3g}" for ratio in ratios),
+            f"{cold[name]:.1f}",
+        ]
+        print(f"| {name} | {' | '.join(cells)} |", flush=True)
 
 
 def main() -> None:

@@ -65,8 +65,8 @@ def quickstart(times: int, out: Path) -> list[str]:
 
 
 def busy(scratch: Path) -> None:
-    """The quickstart with twice its seeds, about five minutes on two cores."""
-    elapsed = seconds(quickstart(2, scratch / "busy"))
+    """The quickstart with three times its seeds, about five minutes on two cores."""
+    elapsed = seconds(quickstart(3, scratch / "busy"))
     runs = pd.read_csv(scratch / "busy" / "runs.csv")
     share = runs.train_seconds.sum() / (elapsed * len(os.sched_getaffinity(0)))
     print(f"{len(runs)} runs in {elapsed:.0f} s; cores training {share:.1%} of the time")
