@@ -45,7 +45,8 @@ def test_what_cannot_work_is_refused_before_training(lab, explore_run, hold):
 
         outsider = lab.explore("run", "sweep.yaml", "--out", out, "--address", f"{SERVICES}:1")
         assert outsider.returncode == 2 and "no Ray cluster answers" in outsider.stdout
-    assert sweeps.load(out).runs.empty
+    with pytest.raises(sweeps.InputError, match="not a sweep folder"):
+        sweeps.load(out)
 
 
 def test_a_late_machine_that_lacks_the_folder_trains_nothing(lab, explore_run, hold):
