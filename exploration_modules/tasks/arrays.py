@@ -58,6 +58,7 @@ class ArrayEnv(VectorEnv):
         return self.observe()
 
     def step(self, actions: NDArray[Any]) -> Step:
+        self._check_count(actions)
         rewards, terminated = self.advance(actions)
         self._time += 1
         if self._ended.size:

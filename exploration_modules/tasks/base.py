@@ -107,6 +107,11 @@ class VectorEnv(ABC):
     def step(self, actions: Any) -> Step:
         """Apply one action to each environment. The arrays returned are the caller's to keep."""
 
+    def _check_count(self, actions: NDArray[Any]) -> None:
+        """Compiled code checks no bounds, and would read past the end of too few actions."""
+        if len(actions) != self.num_envs:
+            raise ValueError(f"expected {self.num_envs} actions, got {len(actions)}")
+
     def get_state(self, envs: slice) -> Any | None:
         """Return a copy of these environments' state, or None if it cannot be saved."""
         return None

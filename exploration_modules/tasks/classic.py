@@ -36,6 +36,10 @@ class ClassicEnv(ArrayEnv):
     cells: ClassVar[Cells]
     max_steps: ClassVar[int]
 
+    def __init__(self, seeds: Sequence[int], max_steps: int | None) -> None:
+        super().__init__(seeds, max_steps)
+        _physics()  # now, so that whoever times the steps does not time the loading
+
     @classmethod
     def source(cls, max_episode_steps: PositiveInt | None = None) -> Source:
         limit = max_episode_steps or cls.max_steps

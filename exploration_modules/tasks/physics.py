@@ -1,15 +1,17 @@
 """One tick of the cars and cart-poles, compiled. Each function changes `state` in place."""
 
+from functools import partial
 from typing import Any
 
 import numba
 import numpy as np
 
-_compiled: Any = numba.njit(cache=True, error_model="numpy")
+# With its signature, a function is ready on import rather than in the first step.
+_compiled: Any = partial(numba.njit, cache=True, error_model="numpy")
 _TICK = 0.02
 
 
-@_compiled
+@_compiled("(float64[:, ::1], float64[::1], float64)")
 def drive(state: Any, pushes: Any, goal: float) -> Any:
     """Move each car's (position, velocity), and return which arrived."""
     arrived = np.empty(state.shape[1], np.bool_)
@@ -25,7 +27,7 @@ def drive(state: Any, pushes: Any, goal: float) -> Any:
     return arrived
 
 
-@_compiled
+@_compiled("(float64[:, ::1], float64[::1], boolean)")
 def push_cart(state: Any, forces: Any, velocities_first: bool) -> None:
     """Move each 1 kg cart with its 0.1 kg pole of half-length 0.5 m; see `CartPole` for `state`."""
     for env in range(state.shape[1]):

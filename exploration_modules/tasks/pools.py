@@ -131,8 +131,7 @@ class PoolEnv(VectorEnv):
         return self.observe(self._pool._recv())
 
     def step(self, actions: NDArray[Any]) -> Step:
-        if len(actions) != self.num_envs:  # the C++ side would read past the end
-            raise ValueError(f"expected {self.num_envs} actions, got {len(actions)}")
+        self._check_count(actions)
         self._pool._send([self._ids, self._ids, np.array(actions, self._action_type, order="C")])
         arrays, at = self._pool._recv(), self._at
         truncated = arrays[at["trunc"]]

@@ -25,7 +25,6 @@ class Learner:
         policies.networks.set_state(index, {"weights": weights})
         self.rng = np.random.default_rng(derive_seeds(seed, "agent", 4))
         self._normalised = policies.scaling.normalised(settings.normalise_observations)
-        self._normalises = bool(self._normalised.any())
         self._inputs = Moments()
         self._returns = Moments()
         self._discounted = np.zeros(settings.num_envs)
@@ -70,7 +69,7 @@ class Learner:
         if not self._policies.networks.train(self._index, update):
             raise FloatingPointError(_blame(update, rollout))
         # Only now, so that the update saw the inputs that the policy acted on.
-        if self._normalises:
+        if self._normalised.any():
             flat = self._policies.scaling.flatten(rollout.observations)
             self._inputs.update(np.asfortranarray(flat.compress(valid.ravel(), 0), np.float64))
             self._publish_normaliser()

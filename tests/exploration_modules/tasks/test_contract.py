@@ -167,3 +167,10 @@ def test_gymnasium_make_can_shorten_and_lengthen_episodes(limit):
     env = gymnasium.make(task, max_episode_steps=limit)
     env.reset(seed=0)
     assert [env.step(1)[3] for _ in range(limit)] == [False] * (limit - 1) + [True]
+
+
+@pytest.mark.parametrize("task", ["MountainCar-v0", "CartPole-v1", "MiniGrid-MultiRoom-N2-S4-v0"])
+@pytest.mark.parametrize("count", [2, 5])
+def test_compiled_tasks_need_one_action_for_each_environment(task, count):
+    with pytest.raises(ValueError, match=f"expected 4 actions, got {count}"):
+        started(task, range(4)).step(np.ones(count, int))
